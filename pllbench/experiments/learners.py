@@ -3,14 +3,12 @@
 from typing import Any
 
 from pllbench.data.dataset import DatasetInfo
-from pllbench.errors import InputError
-from pllbench.experiments.method_settings import TRAINING_KEYS, is_deep, split_settings
+from pllbench.experiments.method_settings import TRAINING_KEYS, check_backbone, is_deep, split_settings
 from pllbench.experiments.protocol import Section
 from pllbench.experiments.request import Overrides
 from pllbench.experiments.rows import ROWS, Row
 from pllbench.experiments.runs import Learner
 from pllbench.experiments.search import Tuning
-from pllbench.networks.registry import BACKBONES, NEED_IMAGES
 
 
 def make_learner(row: Row, data: DatasetInfo, candidates: str, section: Section, overrides: Overrides) -> Learner:
@@ -52,15 +50,6 @@ def stated_overrides(row: Row, overrides: Overrides) -> dict[str, Any]:
     """What `--set METHOD.KEY=VALUE` changes in this row."""
     followed = {key: value for key, value in _followed(row, overrides.by_method).items() if key not in row.variant}
     return followed | overrides.by_method.get(row.name, {})
-
-
-def check_backbone(backbone: str, data: DatasetInfo) -> None:
-    if backbone in NEED_IMAGES and data.kind != "images":
-        others = ", ".join(name for name in BACKBONES if name not in NEED_IMAGES)
-        raise InputError(
-            f"The backbone {backbone} needs images, and {data.name} is tabular. "
-            f"Name the image sets with --datasets, or use one of: {others}."
-        )
 
 
 def _followed(row: Row, by_method: dict[str, Any]) -> dict[str, Any]:

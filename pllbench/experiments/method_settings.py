@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
+from pllbench.data.dataset import DatasetInfo
 from pllbench.errors import InputError, within
 from pllbench.experiments.validation import validate
 from pllbench.methods.base import LogUniform, Method, Range, Settings
 from pllbench.methods.deep.contract import DeepMethod
 from pllbench.names import resolve_name
+from pllbench.networks.registry import BACKBONES, NEED_IMAGES
 from pllbench.training.settings import TrainingSettings
 
 TRAINING_KEYS = tuple(TrainingSettings.model_fields)
@@ -47,6 +49,15 @@ def check_ranges(method: type[Method], ranges: object, where: str) -> dict[str, 
             choices = values if isinstance(values, list) else [values]
             checked[key] = [check_assignments(method, {key: choice}, where)[key] for choice in choices]
     return checked
+
+
+def check_backbone(backbone: str, data: DatasetInfo) -> None:
+    if backbone in NEED_IMAGES and data.kind != "images":
+        others = ", ".join(name for name in BACKBONES if name not in NEED_IMAGES)
+        raise InputError(
+            f"The backbone {backbone} needs images, and {data.name} is tabular. "
+            f"Name the image sets with --datasets, or use one of: {others}."
+        )
 
 
 def _resolve_key(method: type[Method], text: str, where: str) -> str:

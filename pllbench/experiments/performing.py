@@ -67,7 +67,8 @@ def _tuned_fit(run: Run, assignment: Assignment, labels: np.ndarray, place: Work
     splits = validation_splits(len(lesson.rows), tuning.inner_folds, run.trial.seed_for("validation"))
     acceptable = _true_sets(lesson, labels) if tuning.criterion == "oracle" else lesson.candidates
     validation = Validation(lesson, splits, tuning.criterion, acceptable)
-    settings = settings_to_try(tuning, learner.resolved, run.trial.seed_for("search"))
+    start = learner.resolved | (learner.training.model_dump() if learner.training else {})
+    settings = settings_to_try(tuning, start, run.trial.seed_for("search"))
     tried = try_settings(learner, settings, validation, place.for_part(0, SEARCH_SHARE), checkpoint)
     chosen = best_attempt(tried)
     final = replace(assignment, learner=learner.with_values(chosen.settings))

@@ -9,14 +9,15 @@ from pllbench.data.catalogue import CATALOGUE
 from pllbench.data.dataset import DatasetInfo
 from pllbench.data.store import BUILT_IN, DataStore
 from pllbench.errors import InputError
-from pllbench.experiments.candidate_settings import GeneratorSettings, false_label_count, resolve_candidates
-from pllbench.experiments.learners import check_backbone, make_learner, stated_overrides
+from pllbench.experiments.candidate_settings import resolve_candidates
+from pllbench.experiments.learners import make_learner, stated_overrides
 from pllbench.experiments.protocol import Protocol, Section, load_protocol
 from pllbench.experiments.protocol_tables import protocol_tables
 from pllbench.experiments.request import Overrides, Request, parse_overrides
 from pllbench.experiments.rows import Row, resolve_row
-from pllbench.experiments.runs import Run, Sampling, TrialSpec
-from pllbench.results.plan import INSTANCE_DEPENDENT, NATURAL, Cell, DatasetFacts, Plan, PlannedRun, TuningFacts
+from pllbench.experiments.runs import Run, TrialSpec
+from pllbench.experiments.sampling import make_sampling
+from pllbench.results.plan import NATURAL, Cell, DatasetFacts, Plan, PlannedRun, TuningFacts
 
 ALL = "all"
 
@@ -88,30 +89,11 @@ def _cells_of(
     asked = [resolve_candidates(text) for text in [*(f"r={count}" for count in request.r), *request.candidates]]
     for candidates in [NATURAL] if data.kind == "real-world" else dict.fromkeys(asked or section.candidates):
         for row in rows:
-            sampling = _sampling(data, "r=0" if row.role == "ceiling" else candidates, section)
+            sampling = make_sampling(data, "r=0" if row.role == "ceiling" else candidates, section)
             learner = make_learner(row, data, sampling.candidates, section, overrides)
             trials = [TrialSpec(sampling, seed, fold) for seed in seeds for fold in range(sampling.folds or 1)]
             runs = [Run(trial, learner, is_first=trial is trials[0]) for trial in trials]
             yield _describe_cell(row, candidates, runs, protocol, overrides), runs
-
-
-def _sampling(data: DatasetInfo, candidates: str, section: Section) -> Sampling:
-    if (count := false_label_count(candidates)) is not None and count >= data.classes:
-        raise InputError(
-            f"r = {count} is too many false labels for the {data.classes} classes of {data.name}. "
-            f"Give --r values from 0 to {data.classes - 1}."
-        )
-    folds = 0 if data.test_examples else section.folds
-    if folds > data.examples:
-        raise InputError(f"{data.name} has {data.examples} examples, too few for {folds} folds. Lower `folds`.")
-    generator = None
-    if candidates == INSTANCE_DEPENDENT:
-        generator = GeneratorSettings(**section.generator)
-        check_backbone(generator.backbone, data)
-    whole = Sampling(data, candidates, folds, None, generator)
-    most_rows = whole.train_examples(max(folds - 1, 0))
-    is_subset = section.train_examples is not None and section.train_examples < most_rows
-    return replace(whole, train_subset=section.train_examples) if is_subset else whole
 
 
 def _check_overrides_apply(overrides: Overrides, rows: list[Row]) -> None:

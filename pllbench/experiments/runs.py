@@ -4,34 +4,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from pllbench.data.dataset import DatasetInfo
-from pllbench.experiments.candidate_settings import GeneratorSettings
 from pllbench.experiments.method_settings import split_settings
+from pllbench.experiments.sampling import Sampling
 from pllbench.experiments.search import Tuning
 from pllbench.hashing import derive_seed, hash_values
 from pllbench.methods.base import Method, Settings
 from pllbench.results.record import Identity
 from pllbench.training.settings import TrainingSettings
-
-
-@dataclass(frozen=True)
-class Sampling:
-    """How the trials of one data set and candidate setting are drawn."""
-
-    data: DatasetInfo
-    candidates: str
-    folds: int  # 0 for a fixed test part.
-    train_subset: int | None
-    generator: GeneratorSettings | None  # For instance-dependent sets.
-
-    @cached_property
-    def recipe(self) -> dict[str, Any]:
-        generator = {"generator": self.generator.model_dump()} if self.generator else {}
-        return {"folds": self.folds, "train_subset": self.train_subset} | generator
-
-    def train_examples(self, fold: int) -> int:
-        tested = len(range(fold, self.data.examples, self.folds)) if self.folds else self.data.test_examples
-        return min(self.data.examples - tested, self.train_subset or self.data.examples)
 
 
 @dataclass(frozen=True)
@@ -63,7 +42,7 @@ class Learner:
 
     @cached_property
     def resolved(self) -> dict[str, Any]:
-        return self.settings.model_dump() | (self.training.model_dump() if self.training else {})
+        return self.settings.model_dump() | (self.training.identity() if self.training else {})
 
 
 @dataclass(frozen=True)

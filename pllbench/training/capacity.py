@@ -54,7 +54,7 @@ def measure_footprint(method: DeepMethod, problem: Problem, batch: int, examples
         network(torch.zeros(1, *problem.shape))
     tables = method.initial_state(torch.ones(1, problem.classes)).values()
     return Footprint(
-        stackable=can_stack(network),
+        stackable=method.stackable and can_stack(network),
         # A weight comes with its gradient and two moments; an activation with its gradient and a temporary.
         step_bytes=4 * (4 * weights + batch * (math.prod(problem.shape) + 3 * activations + 8 * problem.classes)),
         table_bytes=examples * (8 + 4 * problem.classes + sum(table.nbytes for table in tables)),

@@ -46,7 +46,13 @@ class Inputs:
 
     def of_stack(self, rows: Tensor) -> Tensor:
         """Rows (M, B) of the data set, each line standardised for its own model."""
-        inputs = self.features.index_select(0, rows.flatten()).unflatten(0, rows.shape).float()
+        return self.standardise(self.unscaled(rows))
+
+    def unscaled(self, rows: Tensor) -> Tensor:
+        return self.features.index_select(0, rows.flatten()).unflatten(0, rows.shape).float()
+
+    def standardise(self, inputs: Tensor) -> Tensor:
+        """In place."""
         return torch.addcmul(self.shift, inputs, self.scale, out=inputs)
 
     def of_model(self, model: int, rows: Tensor) -> Tensor:

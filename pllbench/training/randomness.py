@@ -22,6 +22,28 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
         generator.set_state(saved)
 
 
+class Noise:
+    """Uniform numbers as a hash of the seed, the step and the position.
+
+    So they are the same on every device and in every stack, and a CUDA graph can draw them.
+    """
+
+    def __init__(self, seeds: Sequence[int], purpose: str, shape: tuple[int, ...], device: torch.device) -> None:
+        generators = [torch.Generator().manual_seed(derive_seed(seed, purpose)) for seed in seeds]
+        self.keys = torch.stack([torch.randint(2**32, shape, generator=each) for each in generators]).to(device)
+
+    def at(self, step: Tensor) -> Tensor:
+        """(M, *shape), within (0, 1)."""
+        return ((_mix(self.keys ^ _mix(step)) >> 9) + 0.5) / 2**23
+
+
+def _mix(values: Tensor) -> Tensor:
+    """A bijection of 32-bit values in which each bit reaches all others. No product overflows 64 bits."""
+    for shift, factor in ((16, 0x21F0AAAD), (15, 0x735A2D97)):
+        values = ((values ^ (values >> shift)) * factor) & 0xFFFFFFFF
+    return values ^ (values >> 15)
+
+
 class Streams:
     def __init__(self, seeds: Sequence[int]) -> None:
         self.order_seeds = [derive_seed(seed, "batch order") for seed in seeds]

@@ -1,6 +1,6 @@
 """The training keys, which every deep method has beside its own settings."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -9,6 +9,7 @@ from pllbench.networks.registry import resolve_backbone
 
 BackboneName = Annotated[str, AfterValidator(resolve_backbone)]
 Optimizer = Annotated[Literal["sgd", "adam"], BeforeValidator(lambda name: str(name).lower())]
+OPTIONAL_KEYS = ("augment", "mirror")
 
 
 class TrainingSettings(Settings):
@@ -18,6 +19,14 @@ class TrainingSettings(Settings):
     lr: float = Field(default=1e-3, ge=0)
     weight_decay: float = Field(default=0.0, ge=0)
     batch_size: int = Field(default=256, ge=1)
+    augment: Literal["none", "weak", "strong"] = "none"  # Of the images that every method trains on.
+    mirror: bool = False  # Whether augmentation may flip an image, which digits and letters do not survive.
+
+    def identity(self) -> dict[str, Any]:
+        """The keys as a run's key holds them. Optional ones appear only when used, so stored runs keep their keys."""
+        return self.model_dump(
+            exclude={key for key in OPTIONAL_KEYS if getattr(self, key) == type(self).model_fields[key].default}
+        )
 
     def batching(self, examples: int) -> tuple[int, int]:
         """Batch size and steps per epoch. The remainder is dropped; a set smaller than the batch is one batch."""

@@ -17,9 +17,10 @@ from pllbench.training.acceleration import Compiled, Graphed
 from pllbench.training.hardware import Hardware
 from pllbench.training.inputs import Inputs, Scaling
 from pllbench.training.optimiser import StackOptimiser
-from pllbench.training.randomness import Streams, seeded
+from pllbench.training.randomness import Noise, Streams, seeded
 from pllbench.training.settings import TrainingSettings
 from pllbench.training.stacking import stack_networks
+from pllbench.training.views import Views
 
 EVALUATION_ROWS = 512
 
@@ -45,8 +46,12 @@ class Trainer:
         self.total_epochs = self.training.epochs + method.extra_epochs
 
         self.inputs = Inputs(features, [member.scaling for member in members], self.device)
-        self.streams = Streams([member.seed for member in members])
-        problem = Problem(features.shape[1:], members[0].candidates.shape[1], self.training.backbone)
+        seeds = [member.seed for member in members]
+        self.streams = Streams(seeds)
+        self.noise = Noise(seeds, "noise", (self.batch_size, method.noise), self.device)
+        self.views = Views(self.inputs, self.training, method.views, seeds, self.batch_size)
+        classes = members[0].candidates.shape[1]
+        problem = Problem(features.shape[1:], classes, self.training.backbone, self.batch_size, self.steps_per_epoch)
         self.singles = [self._build(problem, member.seed) for member in members]
         self.network = stack_networks(self.singles)
         self.parameters = {name: values for name, values in self.network.named_parameters() if values.requires_grad}
@@ -62,7 +67,7 @@ class Trainer:
         self.epoch, self.progress = torch.zeros((), device=self.device), torch.zeros((), device=self.device)
         compiles = "compile" in hardware.accelerations and not method.draws
         self.forward = Compiled(method.step) if compiles else method.step
-        self.steps_done = 0
+        self.steps_done, self.step_count = 0, torch.zeros((), dtype=torch.long, device=self.device)
         self._start_phase(method.phase(0))
 
     def train(self, pause: Callable[[], None] = lambda: None) -> Iterator[int]:
@@ -70,12 +75,11 @@ class Trainer:
 
         `pause` is called before every step, at a moment from which a `snapshot` can be resumed.
         """
-        models = [self._model(index) for index in range(len(self.members))]
         for epoch in range(self.steps_done // self.steps_per_epoch, self.total_epochs):
             if self.steps_done % self.steps_per_epoch == 0:
                 pause()
-                for model in models:
-                    self.method.before_epoch(epoch, model)
+                for index in range(len(self.members)):
+                    self.method.before_epoch(epoch, self._model(index, epoch))
                 if self.method.phase(epoch) != self.phase:
                     self._start_phase(self.method.phase(epoch))
                 self.loss_sums.zero_()
@@ -122,6 +126,7 @@ class Trainer:
 
     def _finish_epoch(self, epoch: int, pause: Callable[[], None]) -> None:
         orders = self.streams.orders(epoch, self.sizes, self.steps_per_epoch * self.batch_size).to(self.device)
+        self.step_count.fill_(self.steps_done)
         self.epoch.fill_(epoch)
         self.progress.fill_(epoch / self.total_epochs)
         # Weight decay drives unused weights into denormal numbers, on which a CPU is many times slower.
@@ -141,10 +146,14 @@ class Trainer:
         def gather(table: Tensor) -> Tensor:
             return table.index_select(0, lines).unflatten(0, positions.shape)
 
-        inputs = self.inputs.of_stack(gather(self.rows))
+        inputs, *views = self.views.of_stack(gather(self.rows), self.step_count)
         state = {name: gather(table) for name, table in self.state.items()}
         batch = Batch(
-            inputs, gather(self.candidates), positions, state, phase, turn, self.epoch, self.progress, self.streams.draw
+            *(inputs, gather(self.candidates), positions, state, phase, turn, self.epoch, self.progress),
+            draw=self.streams.draw,
+            views=tuple(views),
+            noise=self.noise.at(self.step_count) if self.method.noise else Tensor(),
+            steps=self.step_count,
         )
         with self._precision():
             loss, new_state = self.forward(self.network, batch)
@@ -157,6 +166,7 @@ class Trainer:
             for name, rows in new_state.items():
                 self.state[name].index_copy_(0, lines, rows.flatten(0, 1).to(self.state[name].dtype))
             self.loss_sums += loss
+            self.step_count += 1
 
     def _precision(self) -> AbstractContextManager[object]:
         if "bf16" in self.hardware.accelerations:
@@ -178,8 +188,10 @@ class Trainer:
         """The models' rows one after another, padded to the longest training set. No batch visits the padding."""
         return pad_sequence(per_model, batch_first=True).flatten(0, 1).to(self.device)
 
-    def _model(self, index: int) -> Model:
+    def _model(self, index: int, epoch: int) -> Model:
         start = index * max(self.sizes)
         own = slice(start, start + self.sizes[index])
         state = {name: table[own] for name, table in self.state.items()}
-        return Model(self.singles[index], self.candidates[own], state, partial(self._evaluate, index, self.rows[own]))
+        evaluate = partial(self._evaluate, index, self.rows[own])
+        random = np.random.default_rng([self.streams.draw_seeds[index], epoch])
+        return Model(self.singles[index], self.candidates[own], state, evaluate, random)

@@ -6,9 +6,10 @@ in a CUDA graph.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal, NamedTuple
 
+import numpy as np
 from torch import Tensor, nn
 
 from pllbench.methods.base import Method, Settings
@@ -16,6 +17,7 @@ from pllbench.networks.backbone import Backbone, Classifier, Shape
 from pllbench.networks.registry import BACKBONES
 
 State = dict[str, Tensor]  # Tables with one row per training example.
+View = Literal["weak", "strong"]
 
 
 @dataclass(frozen=True)
@@ -23,13 +25,15 @@ class Problem:
     shape: Shape
     classes: int
     backbone: str
+    batch_size: int = 1
+    steps_per_epoch: int = 1
 
     def new_backbone(self) -> Backbone:
         return BACKBONES[self.backbone](self.shape)
 
 
 class Batch(NamedTuple):
-    inputs: Tensor  # (..., B, *shape), standardised.
+    inputs: Tensor  # (..., B, *shape), standardised, and augmented as the training key `augment` says.
     candidates: Tensor  # (..., B, q), zeros and ones.
     rows: Tensor  # (..., B): positions in the training set.
     state: State  # Those rows of each table.
@@ -38,6 +42,9 @@ class Batch(NamedTuple):
     epoch: Tensor  # For schedules: the epoch from 0,
     progress: Tensor  # and the share of all epochs that is done.
     draw: Callable[[Callable[[Tensor], Tensor], Tensor], Tensor]  # draw(sample, x): sample(x) on each model's stream.
+    views: tuple[Tensor, ...] = ()  # Like `inputs`, one for each of `DeepMethod.views`.
+    noise: Tensor = Tensor()  # (..., B, `DeepMethod.noise`): uniform on (0, 1), and new in each step.
+    steps: Tensor = Tensor()  # The number of steps done, as an integer.
 
 
 class Step(NamedTuple):
@@ -53,6 +60,7 @@ class Model:
     candidates: Tensor
     state: State
     evaluate: Callable[[Callable[[Tensor], Tensor]], Tensor]  # A part of the network on all inputs, in evaluation mode.
+    random: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))  # Its own, for this epoch.
 
 
 class DeepMethod(Method):
@@ -60,6 +68,9 @@ class DeepMethod(Method):
 
     fresh_pass: ClassVar[bool] = False  # `update` gets the logits of a second pass, after the optimiser's step.
     draws: bool = False  # The step calls `batch.draw`, so it is never compiled or captured.
+    noise: int = 0  # Random numbers per example in `batch.noise`. Unlike `draw`, they cost no speed.
+    views: tuple[View, ...] = ()  # Further views of each image. On tabular data they are the inputs themselves.
+    stackable: bool = True
     turns: int = 1  # Steps cycle through this many forms.
     extra_epochs: int = 0  # Trained on top of the protocol's epochs.
 

@@ -1,0 +1,35 @@
+"""The views of a batch: what every method trains on, and the further ones that a method asks for."""
+
+from collections.abc import Sequence
+
+from torch import Tensor
+
+from pllbench.methods.deep.contract import View
+from pllbench.training.augmentation import Augmentation
+from pllbench.training.inputs import Inputs
+from pllbench.training.randomness import Noise
+from pllbench.training.settings import TrainingSettings
+
+
+class Views:
+    def __init__(
+        self, inputs: Inputs, training: TrainingSettings, further: Sequence[View], seeds: Sequence[int], batch_size: int
+    ) -> None:
+        self.inputs, self.kinds = inputs, (training.augment, *further)
+        self.augments = inputs.features.dim() == 4 and self.kinds != ("none",)
+        if self.augments:
+            device, shape = inputs.features.device, (batch_size, Augmentation.DRAWS)
+            self.augmentation = Augmentation(inputs.features.shape[1:], training.mirror, device)
+            # The first view's numbers are the same for every method, and so are its images.
+            self.noises = [Noise(seeds, f"view {number}", shape, device) for number in range(len(self.kinds))]
+
+    def of_stack(self, rows: Tensor, step: Tensor) -> list[Tensor]:
+        """Each view of rows (M, B), standardised. Without augmentation all are one tensor."""
+        if not self.augments:
+            return [self.inputs.of_stack(rows)] * len(self.kinds)
+        images = self.inputs.unscaled(rows).flatten(0, 1)
+        views = [
+            self.augmentation.apply(kind, images, noise.at(step).flatten(0, 1))
+            for kind, noise in zip(self.kinds, self.noises, strict=True)
+        ]
+        return [self.inputs.standardise(view.unflatten(0, rows.shape)) for view in views]
