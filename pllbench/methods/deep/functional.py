@@ -23,3 +23,14 @@ def batch_mean(terms: Tensor) -> Tensor:
 
 def cross_entropy(weights: Tensor, logits: Tensor) -> Tensor:
     return -batch_mean(weights * logits.log_softmax(-1))
+
+
+def kl_divergence(weights: Tensor, logits: Tensor) -> Tensor:
+    """KL(weights ‖ softmax(logits)), averaged over examples. The weights are constants, and may be zero."""
+    return batch_mean(weights.xlogy(weights)) + cross_entropy(weights, logits)
+
+
+def non_candidate_loss(logits: Tensor, candidates: Tensor) -> Tensor:
+    """The sum of -log(1 - p) over an example's non-candidates, averaged over examples."""
+    # 1 - p comes first: in single precision, 1 + 1e-7 would round the guard.
+    return -batch_mean((1 - candidates) * (1 - logits.softmax(-1) + 1e-7).log())
