@@ -1,8 +1,12 @@
-"""Exact Euclidean distances and nearest neighbours, in blocks of bounded size."""
+"""Exact Euclidean distances and nearest neighbours, in blocks of bounded size, and graphs of them."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 BLOCK_BYTES = 64 * 2**20
 
@@ -38,6 +42,21 @@ def nearest_neighbours(points: np.ndarray, k: int, queries: np.ndarray | None = 
         indices[rows] = _smallest(squared, k)
         distances[rows] = np.sqrt(np.take_along_axis(squared, indices[rows], axis=1))
     return indices, distances
+
+
+def unit_rows(features: np.ndarray) -> np.ndarray:
+    norms = np.linalg.norm(features, axis=1, keepdims=True)
+    return np.divide(features, np.where(norms > 0, norms, 1), order="C")
+
+
+def neighbour_graph(indices: np.ndarray, weights: np.ndarray) -> "csr_array":
+    """The n×n matrix whose row i has `weights[i]` in the columns `indices[i]`."""
+    from scipy.sparse import csr_array
+
+    examples, k = indices.shape
+    return csr_array(
+        (weights.ravel(), indices.ravel(), k * np.arange(examples + 1)), shape=(examples, examples), copy=True
+    )
 
 
 def _smallest(values: np.ndarray, k: int) -> np.ndarray:

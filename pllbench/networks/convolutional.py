@@ -1,4 +1,6 @@
-"""LeNet-5 and ResNet-32."""
+"""LeNet-5, ResNet-18 and ResNet-32."""
+
+from itertools import pairwise
 
 from torch import Tensor, nn
 
@@ -18,12 +20,21 @@ def lenet(shape: Shape) -> Backbone:
     )
 
 
+def resnet18(shape: Shape) -> Backbone:
+    """He, Zhang, Ren and Sun's ImageNet network (CVPR 2016) in its 32-pixel form: a 3×3 stem with no pooling."""
+    return _residual_network(shape, widths=(64, 128, 256, 512), blocks=2)
+
+
 def resnet32(shape: Shape) -> Backbone:
     """He, Zhang, Ren and Sun's CIFAR network (CVPR 2016), with projection shortcuts."""
-    layers: list[nn.Module] = [_normalised_convolution(shape[0], 16, size=3, stride=1), nn.ReLU(inplace=True)]
-    for inputs, outputs in ((16, 16), (16, 32), (32, 64)):
-        layers += [ResidualBlock(inputs, outputs), *(ResidualBlock(outputs, outputs) for _ in range(4))]
-    return ImageBackbone(shape, 64, *layers, MeanPool())
+    return _residual_network(shape, widths=(16, 32, 64), blocks=5)
+
+
+def _residual_network(shape: Shape, widths: tuple[int, ...], blocks: int) -> Backbone:
+    layers: list[nn.Module] = [_normalised_convolution(shape[0], widths[0], size=3, stride=1), nn.ReLU(inplace=True)]
+    for inputs, outputs in pairwise((widths[0], *widths)):
+        layers += [ResidualBlock(inputs, outputs), *(ResidualBlock(outputs, outputs) for _ in range(blocks - 1))]
+    return ImageBackbone(shape, widths[-1], *layers, MeanPool())
 
 
 class ResidualBlock(nn.Module):

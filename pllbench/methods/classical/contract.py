@@ -29,6 +29,13 @@ class ClassicalMethod(Method, ABC):
     def predict(self, features: np.ndarray) -> np.ndarray:
         """One of all q labels for each row."""
 
+    def probabilities(self, features: np.ndarray) -> np.ndarray | None:
+        """Optional: for each row, a distribution on all q labels that is largest at the predicted one.
+
+        Only the Python API's `predict_proba` reads it, and takes None to mean that each prediction is certain.
+        """
+        return None
+
     @abstractmethod
     def recovered_labels(self) -> np.ndarray:
         """For each training row, the candidate that the fitted method takes for the true label."""

@@ -7,7 +7,7 @@ from pllbench.methods.base import Settings
 from pllbench.methods.classical.contract import ClassicalMethod
 from pllbench.methods.classical.label_sets import best_candidate, normalise_rows
 from pllbench.methods.classical.memory import require_memory
-from pllbench.methods.neighbours import nearest_neighbours
+from pllbench.methods.neighbours import nearest_neighbours, neighbour_graph, unit_rows
 
 
 class IPALSettings(Settings):
@@ -34,6 +34,9 @@ class IPAL(ClassicalMethod):
     def predict(self, features: np.ndarray) -> np.ndarray:
         return self.residuals(features).argmin(axis=1)
 
+    def probabilities(self, features: np.ndarray) -> np.ndarray:
+        return normalise_rows(np.maximum(self.residuals(features), 1e-100) ** -2)
+
     def recovered_labels(self) -> np.ndarray:
         return self._labels
 
@@ -47,11 +50,6 @@ class IPAL(ClassicalMethod):
             parts = (weights[row] * (self._labels[neighbours] == labels)) @ self._points[neighbours]
             residuals[row] = np.linalg.norm(queries[row] - parts, axis=1)
         return residuals
-
-
-def unit_rows(features: np.ndarray) -> np.ndarray:
-    norms = np.linalg.norm(features, axis=1, keepdims=True)
-    return np.divide(features, np.where(norms > 0, norms, 1), order="C")
 
 
 def reconstruction_weights(
@@ -73,11 +71,7 @@ def propagate(
     indices: np.ndarray, weights: np.ndarray, candidates: np.ndarray, share: float, iterations: int
 ) -> np.ndarray:
     """Label confidences after each row has repeatedly gathered those of its own neighbours."""
-    from scipy.sparse import csr_array
-
-    examples, k = indices.shape
-    row_starts = k * np.arange(examples + 1)
-    graph = csr_array((normalise_rows(weights).ravel(), indices.ravel(), row_starts), shape=(examples, examples))
+    graph = neighbour_graph(indices, normalise_rows(weights))
     confidence = initial = normalise_rows(candidates)
     for _ in range(iterations):
         confidence = normalise_rows((share * (graph @ confidence) + (1 - share) * initial) * candidates)

@@ -9,6 +9,10 @@ def normalise_rows(weights: np.ndarray) -> np.ndarray:
     return weights / np.where(totals > 0, totals, 1)
 
 
+def softmax_rows(scores: np.ndarray) -> np.ndarray:
+    return normalise_rows(np.exp(scores - scores.max(axis=1, keepdims=True)))
+
+
 def best_candidate(scores: np.ndarray, candidates: np.ndarray) -> np.ndarray:
     """Each row's highest-scoring candidate, ties to the lowest label. It is a candidate even if all score −∞."""
     return np.where(candidates, np.maximum(scores, np.finfo(float).min), -np.inf).argmax(axis=1)

@@ -8,7 +8,7 @@ from pydantic import Field
 from pllbench.methods.base import LogUniform, NotApplicable, Settings
 from pllbench.methods.classical.contract import ClassicalMethod
 from pllbench.methods.classical.kernels import gaussian_in_place, kernel_product, squared_distances
-from pllbench.methods.classical.label_sets import best_candidate, normalise_rows
+from pllbench.methods.classical.label_sets import best_candidate, normalise_rows, softmax_rows
 from pllbench.methods.classical.memory import memory_limit, require_memory
 
 MIN_ROWS_PER_SIDE = 5
@@ -58,6 +58,9 @@ class PLECOC(ClassicalMethod):
 
     def predict(self, features: np.ndarray) -> np.ndarray:
         return decoding_losses(self.decisions(features), self._code, self._reliability).argmin(axis=1)
+
+    def probabilities(self, features: np.ndarray) -> np.ndarray:
+        return softmax_rows(-decoding_losses(self.decisions(features), self._code, self._reliability))
 
     def recovered_labels(self) -> np.ndarray:
         return self._recovered

@@ -5,7 +5,7 @@ from pydantic import Field
 
 from pllbench.methods.base import Settings
 from pllbench.methods.classical.contract import ClassicalMethod
-from pllbench.methods.classical.label_sets import best_candidate
+from pllbench.methods.classical.label_sets import best_candidate, normalise_rows
 from pllbench.methods.classical.memory import require_memory
 from pllbench.methods.neighbours import nearest_neighbours
 
@@ -30,6 +30,9 @@ class PLKNN(ClassicalMethod):
 
     def predict(self, features: np.ndarray) -> np.ndarray:
         return self._votes(features).argmax(axis=1)
+
+    def probabilities(self, features: np.ndarray) -> np.ndarray:
+        return normalise_rows(self._votes(features))
 
     def recovered_labels(self) -> np.ndarray:
         return best_candidate(self._votes(None), self._candidates)

@@ -9,8 +9,8 @@ import numpy as np
 from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, field_validator
 
 from pllbench.methods.base import LogUniform, Settings
-from pllbench.methods.classical.contract import ClassicalMethod
-from pllbench.methods.classical.label_sets import best_candidate, normalise_rows
+from pllbench.methods.classical.label_sets import normalise_rows
+from pllbench.methods.classical.linear import LinearMethod, with_constant
 from pllbench.methods.classical.memory import require_memory
 
 REGULARISATION_GRID = (1e3, 1e2, 1e1, 1.0, 1e-1, 1e-2, 1e-3)  # Descending, so that a tie goes to the larger value.
@@ -33,7 +33,7 @@ class PLSVMSettings(Settings):
             raise ValueError("should be auto or a number of at least 1e-12") from None
 
 
-class PLSVM(ClassicalMethod):
+class PLSVM(LinearMethod):
     name = "pl-svm"
     title = "PL-SVM"
     citation = "Nguyen and Caruana. Classification with partial labels. KDD 2008."
@@ -43,19 +43,12 @@ class PLSVM(ClassicalMethod):
 
     def fit(self, features: np.ndarray, candidates: np.ndarray) -> None:
         require_memory(self.memory_needed(len(features), features.shape[1], candidates.shape[1]))
-        features = _with_constant(features)
+        features = with_constant(features)
         regularisation = self.settings.regularisation
         if regularisation == "auto":
             regularisation = self._select_regularisation(features, candidates)
         self.details["regularisation"] = regularisation
-        self._weights = descend(features, candidates, regularisation, self.settings.iterations)
-        self._recovered = best_candidate(features @ self._weights.T, candidates)
-
-    def predict(self, features: np.ndarray) -> np.ndarray:
-        return (_with_constant(features) @ self._weights.T).argmax(axis=1)
-
-    def recovered_labels(self) -> np.ndarray:
-        return self._recovered
+        self._keep(descend(features, candidates, regularisation, self.settings.iterations), features, candidates)
 
     def _select_regularisation(self, features: np.ndarray, candidates: np.ndarray) -> float:
         """The λ whose predictions on held-out rows most often fall inside the candidate set."""
@@ -109,8 +102,3 @@ class _Hinge:
         column_starts = np.concatenate([[0], 2 * violated.cumsum()])
         signs = csc_array((np.tile([1.0, -1.0], len(labels) // 2), labels, column_starts), shape=scores.T.shape)
         return signs @ self._features
-
-
-def _with_constant(features: np.ndarray) -> np.ndarray:
-    # The sparse product would copy rows in any other order at every step.
-    return np.ascontiguousarray(np.column_stack([features, np.ones(len(features))]))

@@ -7,8 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from pllbench.methods.base import LogUniform, Settings
-from pllbench.methods.classical.contract import ClassicalMethod
-from pllbench.methods.classical.kernels import KernelRidge, kernel_product
+from pllbench.methods.classical.kernel_regression import KernelRegressionMethod
 from pllbench.methods.classical.label_sets import best_candidate, normalise_rows, project_onto_simplex
 from pllbench.methods.classical.memory import require_memory
 
@@ -19,7 +18,7 @@ class SURESettings(Settings):
     iterations: int = Field(default=50, ge=1, description="rounds of regression and confidence update")
 
 
-class SURE(ClassicalMethod):
+class SURE(KernelRegressionMethod):
     name = "sure"
     title = "SURE"
     citation = "Feng and An. Partial label learning with self-guided retraining. AAAI 2019."
@@ -27,29 +26,14 @@ class SURE(ClassicalMethod):
     settings: SURESettings
     search = {"sharpening": LogUniform(low=0.01, high=1), "regularisation": LogUniform(low=1e-3, high=1)}
 
-    @classmethod
-    def memory_needed(cls, examples: int, features: int, classes: int) -> int:
-        return super().memory_needed(examples, features, classes) + 8 * examples**2
-
     def fit(self, features: np.ndarray, candidates: np.ndarray) -> None:
         require_memory(self.memory_needed(len(features), features.shape[1], candidates.shape[1]))
-        regression = KernelRidge(features, self.settings.regularisation)
+        regression = self._start_regression(features, self.settings.regularisation)
         confidence = normalise_rows(candidates)
         for _ in range(self.settings.iterations):
-            self._coefficients, self._bias, scores = regression.fit(confidence)
+            scores = self._regress(regression, confidence)
             confidence = sharpened_confidence(scores, candidates, self.settings.sharpening)
-        self._features, self._gamma = features, regression.gamma
         self._recovered = best_candidate(confidence, candidates)
-        self.details["kernel_width"] = regression.width
-
-    def predict(self, features: np.ndarray) -> np.ndarray:
-        return self.scores(features).argmax(axis=1)
-
-    def recovered_labels(self) -> np.ndarray:
-        return self._recovered
-
-    def scores(self, features: np.ndarray) -> np.ndarray:
-        return kernel_product(features, self._features, self._gamma, self._coefficients) + self._bias
 
 
 def sharpened_confidence(scores: np.ndarray, candidates: np.ndarray, sharpening: float) -> np.ndarray:

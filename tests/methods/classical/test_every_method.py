@@ -12,6 +12,7 @@ from pllbench.methods.base import NotApplicable
 from pllbench.methods.classical.label_sets import best_candidate
 from pllbench.methods.classical.pl_ecoc import PLECOC
 from pllbench.methods.classical.pl_svm import PLSVM
+from pllbench.methods.registry import METHODS
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -70,16 +71,30 @@ def test_read_only_input_in_small_blocks_gives_the_same_predictions(monkeypatch,
     assert (fit(features, candidates).predict(queries) == expected).all()
 
 
+def test_probabilities_are_graded_distributions_that_peak_at_the_prediction(fit, blobs):
+    features, candidates, _ = blobs()
+    method = fit(features, np.pad(candidates, [(0, 0), (1, 0)]))
+    queries = np.random.default_rng(1).normal(size=(50, 6))
+    probabilities = method.probabilities(queries)
+    assert probabilities.shape == (50, 7)
+    assert probabilities.min() >= 0
+    np.testing.assert_allclose(probabilities.sum(axis=1), 1)
+    assert (probabilities.argmax(axis=1) == method.predict(queries)).all()
+    assert len(np.unique(probabilities.max(axis=1))) > 10
+
+
 def test_the_best_candidate_is_a_candidate_even_at_minus_infinity(sets):
     assert best_candidate(np.array([[5, -np.inf, -np.inf]]), sets({1, 2})) == [1]
 
 
 def test_importing_the_methods_loads_no_slow_library():
-    modules = ", ".join(f"pllbench.methods.classical.{name.replace('-', '_')}" for name in LOST_REFERENCE)
+    names = [*LOST_REFERENCE, "clpl", "pl-aggd"]
+    modules = ", ".join(f"pllbench.methods.classical.{name.replace('-', '_')}" for name in names)
     script = f"import sys, {modules}; print(sorted({{'scipy', 'sklearn', 'torch'}} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
 
 
+@pytest.mark.parametrize("method_type", [METHODS[name] for name in LOST_REFERENCE], ids=list(LOST_REFERENCE))
 def test_accuracy_on_lost(real_data, method_type, fitted):
     lost = loadmat(real_data / "real-world" / "lost.mat")
     features, candidates = lost["data"], lost["partial_target"].toarray().T > 0

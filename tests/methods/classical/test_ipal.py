@@ -9,8 +9,8 @@ from pllbench.methods.classical.ipal import (
     propagate,
     reconstruction_weights,
     restore_class_mass,
-    unit_rows,
 )
+from pllbench.methods.neighbours import unit_rows
 from pllbench.methods.classical.label_sets import normalise_rows
 
 POINTS = np.array([[1.0, 0], [4, 3], [5, 12], [0, 2]])
