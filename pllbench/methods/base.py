@@ -10,6 +10,10 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
+    def __hash__(self) -> int:
+        """pydantic's own hash fails on a field that holds a list."""
+        return hash(tuple(value for value in vars(self).values() if isinstance(value, str | int | float)))
+
 
 class LogUniform(Settings):
     """An interval to search, evenly in the logarithm."""
@@ -32,8 +36,9 @@ class NotApplicable(Exception):
 class Method:
     name: ClassVar[str]  # On the command line.
     title: ClassVar[str]  # In tables.
-    citation: ClassVar[str]
+    citation: ClassVar[str] = ""
     version: ClassVar[int] = 1  # Part of every run's key: raise it when results change.
+    code_hash: ClassVar[str] = ""  # `load_method` sets it for a method from outside pllbench. It is in the key too.
     note: ClassVar[str] = ""  # A sentence for the caption of every table that shows the method.
     developed_on: ClassVar[tuple[str, ...]] = ()  # Data sets that its defaults were chosen on; tables mark them.
     settings_type: ClassVar[type[Settings]] = Settings

@@ -23,6 +23,7 @@ class Identity(Stored):
     seed: int
     fold: int
     tuning: dict[str, Any] | None = None  # The search, if any. `settings` then holds its starting point.
+    code_hash: str = ""  # Of a method or a backbone from outside pllbench.
 
 
 class Curve(Stored):

@@ -70,7 +70,8 @@ class DeepMethod(Method):
     draws: bool = False  # The step calls `batch.draw`, so it is never compiled or captured.
     noise: int = 0  # Random numbers per example in `batch.noise`. Unlike `draw`, they cost no speed.
     views: tuple[View, ...] = ()  # Further views of each image. On tabular data they are the inputs themselves.
-    stackable: bool = True
+    stackable: bool = True  # False trains one model at a time.
+    model_axis: bool = True  # False does so on plain (B, ...) tensors. For a method from outside, a probe sets it.
     turns: int = 1  # Steps cycle through this many forms.
     extra_epochs: int = 0  # Trained on top of the protocol's epochs.
 

@@ -1,0 +1,62 @@
+"""Telling a user's code from pllbench's and the libraries', and showing its errors as the user's own."""
+
+import sysconfig
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from traceback import StackSummary, TracebackException, format_exception
+
+from pllbench.errors import InputError
+
+PACKAGE = Path(__file__).parent
+LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
+
+
+class OwnCodeError(InputError):
+    """A user's code has raised an exception. The message holds the traceback."""
+
+
+def is_installed(path: Path) -> bool:
+    """True for pllbench, the standard library and what pip has copied into place."""
+    return _is_machinery(str(path)) or not LIBRARY_FOLDERS.isdisjoint(path.parts)
+
+
+@contextmanager
+def own_code(what: str) -> Iterator[None]:
+    """For a block that calls a user's code, which may even call `sys.exit`."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise OwnCodeError(f"{what}:\n{own_traceback(error)}") from None
+
+
+def own_traceback(error: BaseException) -> str:
+    """From the user's first frame on, and without pllbench's."""
+    if isinstance(error, InputError):
+        return str(error)
+    report = TracebackException.from_exception(error)
+    link: TracebackException | None = report
+    while link is not None:
+        link.stack = _own_frames(link.stack)
+        link = link.__cause__ or link.__context__
+    if not report.stack and not isinstance(error, SyntaxError):  # Then the fault may be pllbench's.
+        return "".join(format_exception(error)).rstrip()
+    return "".join(report.format()).rstrip()
+
+
+def _own_frames(stack: StackSummary) -> StackSummary:
+    torch = find_spec("torch")
+    between = Path(torch.origin).parent if torch and torch.origin else PACKAGE  # It calls a network's `forward`.
+    frames = [frame for frame in stack if not _is_machinery(frame.filename)]
+    while frames and Path(frames[0].filename).is_relative_to(between):
+        del frames[0]
+    return StackSummary.from_list(frames)
+
+
+def _is_machinery(filename: str) -> bool:
+    path = Path(filename)
+    is_standard = path.is_relative_to(sysconfig.get_path("stdlib")) and LIBRARY_FOLDERS.isdisjoint(path.parts)
+    return is_standard or filename.startswith("<frozen ") or path.is_relative_to(PACKAGE)
