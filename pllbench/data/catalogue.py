@@ -83,6 +83,20 @@ _CIFAR10_PICKLED = Edition(
     ),
     cifar.read_pickled,
 )
+_CIFAR100_BINARY = Edition(
+    (
+        PublishedFile("train.bin", "sha1:e207cd2e05b73b1393c74c7f5e7bea451d63e08e", common_name=True),
+        PublishedFile("test.bin", "sha1:8fb6623e830365ff53cf14adec797474f5478006", common_name=True),
+    ),
+    partial(cifar.read_binary, label_bytes=2),
+)
+_CIFAR100_PICKLED = Edition(
+    (
+        PublishedFile("train", "md5:16019d7e3df5f24257cddd939b257f8d", common_name=True),
+        PublishedFile("test", "md5:f0ef6b0ae62326f3e7ffdfab6717acfc", common_name=True),
+    ),
+    partial(cifar.read_pickled, label_key="fine_labels"),
+)
 
 
 def _palm(name: str, title: str, domain: str, size: tuple[int, int, int], file_name: str, *aliases: str) -> Entry:
@@ -170,6 +184,20 @@ _ENTRIES = (
         classes=10,
         credit="Alpaydin and Kaynak, through scikit-learn",
         terms="ships with scikit-learn",
+    ),
+    ImageEntry(
+        name="cifar100",
+        title="CIFAR-100",
+        domain="object classification",
+        examples=60_000,
+        shape=(3, 32, 32),
+        classes=100,
+        credit="Krizhevsky (2009)",
+        terms="no licence stated",
+        editions=(
+            *_cifar_editions("cifar-100-binary.tar.gz", "md5:03b5dce01913d631647c71ecec9e9cb8", _CIFAR100_BINARY),
+            *_cifar_editions("cifar-100-python.tar.gz", "md5:eb9058c3a382ffc7106e4002c42a8d85", _CIFAR100_PICKLED),
+        ),
     ),
     _palm("msrcv2", "MSRCv2", "object classification", (1758, 48, 23), "MSRCv2.rar", "MSRC"),
     _palm("birdsong", "BirdSong", "bird song classification", (4998, 38, 13), "BirdSong.rar"),

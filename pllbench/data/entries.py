@@ -19,6 +19,7 @@ class PublishedFile:
     name: str
     checksum: str  # "ALGORITHM:DIGEST" of the file as published.
     unpacked_checksum: str = ""  # Of the content of a .gz file, where that is known.
+    common_name: bool = False  # Such as `train`, which many unrelated files have as part of theirs.
 
     @property
     def algorithm(self) -> str:

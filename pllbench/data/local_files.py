@@ -24,6 +24,8 @@ class LocalFiles:
 
 def is_named_like(path: Path, file: PublishedFile) -> bool:
     """Generous, since the hash decides: `train-images.idx3-ubyte` and `kmnist-train-images-idx3-ubyte (1).gz` pass."""
+    if file.common_name:
+        return loose(re.sub(r"\(\d+\)|\.[gx]z$", "", path.name)) == loose(file.name)
     return loose(file.name.partition(".")[0]) in loose(path.name)
 
 

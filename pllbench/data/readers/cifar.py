@@ -15,17 +15,17 @@ SHAPE = (3, 32, 32)
 PIXELS = 3 * 32 * 32
 
 
-def read_binary(contents: Sequence[bytes]) -> list[Images]:
-    """Each record is a label and then the pixels."""
-    batches = (np.frombuffer(content, np.uint8).reshape(-1, 1 + PIXELS) for content in contents)
-    return [Images(records[:, 1:].reshape(-1, *SHAPE), records[:, 0]) for records in batches]
+def read_binary(contents: Sequence[bytes], label_bytes: int = 1) -> list[Images]:
+    """Each record is its labels, the finest last, and then the pixels."""
+    batches = (np.frombuffer(content, np.uint8).reshape(-1, label_bytes + PIXELS) for content in contents)
+    return [Images(records[:, label_bytes:].reshape(-1, *SHAPE), records[:, label_bytes - 1]) for records in batches]
 
 
-def read_pickled(contents: Sequence[bytes]) -> list[Images]:
+def read_pickled(contents: Sequence[bytes], label_key: str = "labels") -> list[Images]:
     """A pickle can run code: pass only bytes whose hash has matched the published one."""
     with warnings.catch_warnings(action="ignore"):  # NumPy deprecates how Python 2 pickled its arrays.
         batches = [pickle.loads(content, encoding="latin1") for content in contents]
-    return [Images(batch["data"].reshape(-1, *SHAPE), np.asarray(batch["labels"])) for batch in batches]
+    return [Images(batch["data"].reshape(-1, *SHAPE), np.asarray(batch[label_key])) for batch in batches]
 
 
 def read_archive(

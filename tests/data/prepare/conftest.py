@@ -61,11 +61,12 @@ def refusing_url():
 @pytest.fixture(scope="session")
 def published():
     """The sample files of each image set."""
-    cifar = {}
+    cifar, cifar100 = {}, {}
     for edition in ("binary", "python"):
         cifar |= samples.cifar_files(edition) | samples.cifar_archive(edition)
+        cifar100 |= samples.cifar100_files(edition) | samples.cifar_archive(edition, 100)
     idx = {name: samples.idx_files(name) for name in ("mnist", "kmnist", "fmnist")}
-    return idx | {"svhn": samples.svhn_files(), "cifar10": cifar}
+    return idx | {"svhn": samples.svhn_files(), "cifar10": cifar, "cifar100": cifar100}
 
 
 @pytest.fixture

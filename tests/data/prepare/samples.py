@@ -23,9 +23,9 @@ def checksum(content, algorithm="md5"):
 
 def images(name):
     """The pixels and labels that a set's sample files hold."""
-    shape = (3, 32, 32) if name in ("svhn", "cifar10") else (1, 28, 28)
+    shape = (3, 32, 32) if name in ("svhn", "cifar10", "cifar100") else (1, 28, 28)
     pixels = np.random.default_rng(list(name.encode())).integers(256, size=(TRAIN + TEST, *shape), dtype=np.uint8)
-    return pixels, (np.arange(TRAIN + TEST, dtype=np.uint8) + name.encode()[0]) % 10
+    return pixels, (np.arange(TRAIN + TEST, dtype=np.uint8) + name.encode()[0]) % (100 if name == "cifar100" else 10)
 
 
 def idx_files(name):
@@ -54,14 +54,32 @@ def cifar_files(edition):
     return {name: pickle.dumps({"data": flat[rows], "labels": labels[rows].tolist()}) for name, rows in batches.items()}
 
 
-def cifar_archive(edition):
+def cifar100_files(edition):
+    pixels, fine = images("cifar100")
+    parts, flat, coarse = (
+        {"train": slice(TRAIN), "test": slice(TRAIN, None)},
+        pixels.reshape(len(pixels), -1),
+        fine // 5,
+    )
+    if edition == "binary":
+        return {f"{name}.bin": np.c_[coarse, fine, flat][rows].tobytes() for name, rows in parts.items()}
+    return {
+        name: pickle.dumps(
+            {"data": flat[rows], "fine_labels": fine[rows].tolist(), "coarse_labels": coarse[rows].tolist()}
+        )
+        for name, rows in parts.items()
+    }
+
+
+def cifar_archive(edition, classes=10):
+    batches = cifar_files(edition) if classes == 10 else cifar100_files(edition)
     file = io.BytesIO()
     with tarfile.open(fileobj=file, mode="w") as archive:
-        for name, content in [("readme.html", b"<html>"), *reversed(cifar_files(edition).items())]:
-            member = tarfile.TarInfo(f"cifar-10-batches/{name}")
+        for name, content in [("readme.html", b"<html>"), *reversed(batches.items())]:
+            member = tarfile.TarInfo(f"cifar-{classes}-batches/{name}")
             member.size = len(content)
             archive.addfile(member, io.BytesIO(content))
-    return {f"cifar-10-{edition}.tar.gz": gzip.compress(file.getvalue(), mtime=0)}
+    return {f"cifar-{classes}-{edition}.tar.gz": gzip.compress(file.getvalue(), mtime=0)}
 
 
 def mat(**variables):

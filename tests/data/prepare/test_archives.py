@@ -11,7 +11,7 @@ from pllbench.data import archives
 from pllbench.data.entries import PublishedFile
 from pllbench.data.identify import read_published
 from pllbench.errors import InputError
-from tests.data.prepare.samples import checksum, cifar_files, palm_mat, rar_archive, write, zip_archive
+from tests.data.prepare.samples import checksum, cifar100_files, cifar_files, palm_mat, rar_archive, write, zip_archive
 
 pytestmark = pytest.mark.usefixtures("publisher")
 needs_rar = pytest.mark.skipif(not importlib.util.find_spec("unrar"), reason="needs unrar2-cffi")
@@ -100,13 +100,18 @@ def test_a_gz_file_is_not_unpacked_beyond_the_limit(tmp_path, monkeypatch):
         read_published(tmp_path / "big.gz", PublishedFile("big", checksum(bytes(2**22))))
 
 
-def test_a_pickle_with_another_hash_is_never_loaded(cli, tmp_path):
+@pytest.mark.parametrize(
+    ("name", "files", "swapped"),
+    [("cifar10", cifar_files("python"), "data_batch_3"), ("cifar100", cifar100_files("python"), "train")],
+    ids=["cifar10", "cifar100"],
+)
+def test_a_pickle_with_another_hash_is_never_loaded(cli, tmp_path, name, files, swapped):
     class MakesFolder:
         def __reduce__(self):
             return Path.mkdir, (tmp_path / "unpickled",)
 
-    folder = write(tmp_path / "copy", cifar_files("python") | {"data_batch_3": pickle.dumps(MakesFolder())})
-    result = cli("prepare", "--datasets", "cifar10", "--from", folder)
+    folder = write(tmp_path / "copy", files | {swapped: pickle.dumps(MakesFolder())})
+    result = cli("prepare", "--datasets", name, "--from", folder)
     assert result.exit_code == 1
-    assert "data_batch_3 does not have the published hash" in result.stdout
+    assert f"{swapped} does not have the published hash" in result.stdout
     assert not (tmp_path / "unpickled").exists()

@@ -6,7 +6,15 @@ import numpy as np
 import pytest
 
 from tests.data.prepare import samples
-from tests.data.prepare.samples import cifar_archive, cifar_files, idx_files, palm_features, palm_mat, write
+from tests.data.prepare.samples import (
+    cifar100_files,
+    cifar_archive,
+    cifar_files,
+    idx_files,
+    palm_features,
+    palm_mat,
+    write,
+)
 
 pytestmark = pytest.mark.usefixtures("publisher")
 
@@ -36,6 +44,14 @@ EDITIONS = {
     "pickled": ("cifar10", cifar_files("python")),
     "binary archive": ("cifar10", cifar_archive("binary")),
     "pickled archive": ("cifar10", cifar_archive("python")),
+    "100 binary": ("cifar100", cifar100_files("binary")),
+    "100 pickled": ("cifar100", cifar100_files("python")),
+    "100 xz": (
+        "cifar100",
+        {f"{name} (1).xz": lzma.compress(data, preset=0) for name, data in cifar100_files("python").items()},
+    ),
+    "100 binary archive": ("cifar100", cifar_archive("binary", 100)),
+    "100 pickled archive": ("cifar100", cifar_archive("python", 100)),
 }
 
 
@@ -70,6 +86,15 @@ def test_only_what_is_missing_or_damaged_is_downloaded(cli, store, publisher, tm
     assert publisher.paths == [f"/kmnist/{missing}", f"/kmnist/{damaged}"]
     assert result.stderr.count("Not used") == 1
     assert_holds_samples(store, "kmnist")
+
+
+def test_cifar100_is_downloaded_without_a_word_about_files_with_train_in_their_names(cli, store, publisher, tmp_path):
+    publisher.serve_files("/cifar100", cifar_archive("python", 100))
+    write(tmp_path / "in", {"train.csv": b"1,2", "latest": b"3"})
+    result = cli("prepare", "--datasets", "CIFAR-100", "--from", "in")
+    assert "Not used" not in result.stderr
+    assert_holds_samples(store, "cifar100")
+    assert store.info("cifar100").classes == 100
 
 
 def test_edited_copies_in_a_folder_are_not_taken_for_the_set(cli, store, tmp_path):

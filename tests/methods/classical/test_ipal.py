@@ -10,8 +10,8 @@ from pllbench.methods.classical.ipal import (
     reconstruction_weights,
     restore_class_mass,
 )
-from pllbench.methods.neighbours import unit_rows
 from pllbench.methods.classical.label_sets import normalise_rows
+from pllbench.methods.neighbours import unit_rows
 
 POINTS = np.array([[1.0, 0], [4, 3], [5, 12], [0, 2]])
 
