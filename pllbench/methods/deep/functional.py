@@ -32,5 +32,16 @@ def kl_divergence(weights: Tensor, logits: Tensor) -> Tensor:
 
 def non_candidate_loss(logits: Tensor, candidates: Tensor) -> Tensor:
     """The sum of -log(1 - p) over an example's non-candidates, averaged over examples."""
-    # 1 - p comes first: in single precision, 1 + 1e-7 would round the guard.
-    return -batch_mean((1 - candidates) * (1 - logits.softmax(-1) + 1e-7).log())
+    # In bf16, 1 - p is zero from p = 0.998. It comes first because 1 + 1e-7 would round the guard.
+    return -batch_mean((1 - candidates) * (1 - logits.softmax(-1, dtype=candidates.dtype) + 1e-7).log())
+
+
+def generalised_cross_entropy(logits: Tensor, exponent: float) -> Tensor:
+    """(1 - p^exponent) / exponent for each class. Through the logarithm, since a power has no gradient at p = 0."""
+    return (1 - (exponent * logits.log_softmax(-1)).exp()) / exponent
+
+
+def pair_mean(terms: Tensor, candidates: Tensor) -> Tensor:
+    """The mean over all pairs of an example and one of its non-candidates, or zero in a batch without any."""
+    pairs = 1 - candidates
+    return (pairs * terms).sum((-2, -1)) / pairs.sum((-2, -1)).clamp_min(1)
