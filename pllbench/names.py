@@ -9,8 +9,12 @@ from pllbench.errors import InputError
 
 
 def loose(name: str) -> str:
-    """The form under which `CIFAR-10`, `cifar_10` and `cifar10` are one name."""
-    return re.sub(r"[\s_.!-]", "", name.casefold())
+    """The form under which `CIFAR-10`, `cifar_10` and `cifar10` are one name.
+
+    L-W and LW are unrelated methods, so they stay apart, also where only one of them is on offer.
+    """
+    words = re.findall(r"[^\s_.!\u2010-\u2015\u2212-]+", name.casefold())  # Text from a PDF has other dashes.
+    return "".join(["l-w", *words[2:]] if words[:2] == ["l", "w"] else words)
 
 
 def resolve_name(text: str, names: Iterable[str], what: str, aliases: Mapping[str, str] | None = None) -> str:
@@ -26,6 +30,8 @@ def resolve_name(text: str, names: Iterable[str], what: str, aliases: Mapping[st
     by_loose_form = {loose(spelling): name for spelling, name in spellings.items()}
     close = difflib.get_close_matches(loose(text), by_loose_form, n=1)
     suggestion = f" Did you mean '{by_loose_form[close[0]]}'?" if close else ""
+    if {loose(text), *close} == {"lw", "l-w"}:
+        suggestion = " LW and L-W are different methods."
     raise InputError(f"Unknown {what} '{text}'.{suggestion} Choose from: {', '.join(known) or '(none)'}.")
 
 
