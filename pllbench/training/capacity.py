@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
@@ -10,11 +10,14 @@ import torch
 from torch import Tensor, nn
 
 from pllbench.methods.deep.contract import DeepMethod, Problem
+from pllbench.methods.deep.contrastive import Queue
+from pllbench.methods.deep.encoders import MomentumCopy, Projection
 from pllbench.training.stacking import can_stack
 
 # On a CPU, stacking saves only the fixed cost of each operation, and loses once a step outgrows the cache.
 CPU_STEP_BYTES = 32 * 2**20
 CPU_MODELS = 50
+VALUES_PER_PAIR = 6  # A similarity, its log-probability, its weight, two gradients and a temporary.
 
 Model = TypeVar("Model")
 
@@ -37,26 +40,47 @@ class Footprint:
 
 
 def measure_footprint(method: DeepMethod, problem: Problem, batch: int, examples: int) -> Footprint:
+    """It errs on the high side for a method with further views: each counts as a full pass through the network."""
+    problem = replace(problem, batch_size=batch, steps_per_epoch=max(1, examples // batch))
     with torch.random.fork_rng(devices=[]):
         network = method.build(problem).eval()
-    weights = products = sum(parameter.numel() for parameter in network.parameters())
-    activations = sum(layer.out_features for layer in network.modules() if isinstance(layer, nn.Linear))
+    copies = [part for part in network.modules() if isinstance(part, MomentumCopy)]
+    copied = {layer for part in copies for layer in part.modules()}
+    copied_weights = sum(parameter.numel() for part in copies for parameter in part.parameters())
+    trained = [layer for layer in network.modules() if layer not in copied]
+    weights = products = sum(parameter.numel() for parameter in network.parameters()) - copied_weights
+    activations = sum(layer.out_features for layer in trained if isinstance(layer, nn.Linear))
 
     def count(layer: nn.Conv2d, _: object, maps: Tensor) -> None:
         nonlocal products, activations
         products += layer.weight[0].numel() * maps.numel()
         activations += maps.numel()
 
-    for layer in network.modules():
+    for layer in trained:
         if isinstance(layer, nn.Conv2d):
             layer.register_forward_hook(count)
     with torch.no_grad():
         network(torch.zeros(1, *problem.shape))
     tables = method.initial_state(torch.ones(1, problem.classes)).values()
+    rows = batch * (1 + len(method.views))
+    copied_rows = len(copies) * (rows - batch)  # A copy reads the further views, and needs no backward pass.
+    pool_values, pool_products = _pool_cost(trained, batch, rows)
+    # A weight comes with its gradient and two moments; an activation with its gradient and a temporary.
+    values = 4 * weights + rows * (math.prod(problem.shape) + 3 * activations + 8 * problem.classes)
     return Footprint(
         stackable=method.stackable and can_stack(network),
-        # A weight comes with its gradient and two moments; an activation with its gradient and a temporary.
-        step_bytes=4 * (4 * weights + batch * (math.prod(problem.shape) + 3 * activations + 8 * problem.classes)),
+        step_bytes=4 * (values + copied_weights + copied_rows * activations + pool_values),
         table_bytes=examples * (8 + 4 * problem.classes + sum(table.nbytes for table in tables)),
-        step_flops=6 * batch * products,
+        step_flops=(6 * rows + 2 * copied_rows) * products + 4 * pool_products,
     )
+
+
+def _pool_cost(layers: Sequence[nn.Module], batch: int, rows: int) -> tuple[int, int]:
+    """Values and products of a contrastive loss: all views against each other, and one of them against the queue."""
+    width = sum(layer.width for layer in layers if isinstance(layer, Projection))
+    if not width:
+        return 0, 0
+    queues = [layer for layer in layers if isinstance(layer, Queue)]
+    pairs = rows * rows + batch * sum(queue.length for queue in queues)
+    stored = sum(column.numel() for queue in queues for column in queue.buffers())
+    return VALUES_PER_PAIR * pairs + 2 * stored, width * pairs  # A step works on a copy of the queue.

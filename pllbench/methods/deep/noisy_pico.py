@@ -1,0 +1,25 @@
+"""What PiCO's two extensions for noisy candidate sets share."""
+
+import re
+from typing import Any
+
+from pydantic import Field
+
+from pllbench.methods.deep.mixup import MIXUP_NOISE
+from pllbench.methods.deep.pico import PiCO, PiCOSettings
+
+
+class NoisyPiCOSettings(PiCOSettings):
+    noise_rate: float = Field(default=0.2, ge=0, lt=1)  # η: the assumed share of sets that miss the true label.
+    prototype_temperature: float = Field(default=0.07, gt=0)  # Of r, the softmax of e·μ.
+    mixup_weight: float = Field(default=1.0, ge=0)
+
+
+class NoisyPiCO(PiCO):
+    note = "By default ALIM and PiCO+ are told the noise rate of `noisy` candidate sets, and assume none elsewhere."
+    noise = MIXUP_NOISE
+
+    @classmethod
+    def presets(cls, dataset: str, images: bool, candidates: str) -> dict[str, Any]:
+        stated = re.search(r"noisy:([\d.]+(?:e-\d+)?)", candidates)
+        return {"noise_rate": min(float(stated[1]), 0.99) if stated else 0.0}

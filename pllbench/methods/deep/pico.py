@@ -1,0 +1,117 @@
+"""PiCO: contrastive embeddings form class prototypes, and an example's nearest prototype moves its weights."""
+
+import math
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+from torch.nn.functional import normalize
+
+from pllbench.methods.deep.contract import Batch, DeepMethod, Problem, State, Step
+from pllbench.methods.deep.contrastive import (
+    EMBEDDINGS,
+    NO_LABEL,
+    QUEUES,
+    ContrastiveSettings,
+    Queue,
+    contrastive_loss,
+    pool_similarities,
+    same_label,
+)
+from pllbench.methods.deep.encoders import Encoder, MomentumCopy
+from pllbench.methods.deep.functional import cross_entropy, normalise, only_candidates
+
+
+class PiCOSettings(ContrastiveSettings):
+    contrastive_weight: float = Field(default=0.5, ge=0)
+    queue: int = Field(default=8192, ge=1)
+    key_momentum: float = Field(default=0.999, ge=0, le=1)
+    prototype_momentum: float = Field(default=0.99, gt=0, lt=1)
+    weight_momentum_start: float = Field(default=0.95, ge=0, le=1)  # φ goes linearly from this
+    weight_momentum_end: float = Field(default=0.8, ge=0, le=1)  # to this.
+    warm_up: int = Field(default=1, ge=0)  # Epochs of InfoNCE with fixed weights, within the protocol's epochs.
+
+
+class PiCONetwork(nn.Module):
+    def __init__(self, problem: Problem, settings: PiCOSettings, label_columns: tuple[str, ...] = ("labels",)) -> None:
+        super().__init__()
+        self.settings = settings
+        self.query = Encoder(problem.new_backbone(), problem.classes, settings.embedding)
+        self.key = MomentumCopy(self.query, settings.key_momentum)
+        blanks = dict.fromkeys(label_columns, torch.full((1,), float(NO_LABEL)))
+        self.queue = Queue(problem, settings.queue, settings.embedding, **blanks)
+        self.prototypes = nn.Buffer(torch.zeros(problem.classes, settings.embedding))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.query(inputs)
+
+    def read(self, inputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Logits, embeddings, and the closeness e·μ of each embedding to each prototype."""
+        logits, queries = self.query.classify_and_embed(inputs, inputs)
+        return logits, queries, (queries.detach() @ self.prototypes.mT).to(queries.dtype)
+
+    def move_prototypes(self, queries: Tensor, members: Tensor) -> None:
+        """μ ← m·μ + (1 − m)·e for each member of its class in turn, in closed form. `members` is zeros and ones."""
+        momentum = self.settings.prototype_momentum
+        counts = members.sum(-2, keepdim=True)
+        later = counts - members.long().cumsum(-2)
+        shares = (1 - momentum) * members * (later * math.log(momentum)).exp()
+        moved = (counts.mT * math.log(momentum)).exp() * self.prototypes + shares.mT @ queries.detach()
+        self.prototypes.copy_(normalize(moved, dim=-1))
+
+    def contrast(self, queries: Tensor, batch: Batch, **labels: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+        """Makes and stores the keys. Returns the similarities to the pool, and the keys' columns."""
+        keys = self.key.follow(self.query).embed(batch.views[0])
+        columns = self.queue.push(batch.steps, keys=keys, **labels)
+        warming = batch.epoch < self.settings.warm_up
+        return pool_similarities(queries, columns["keys"], self.settings.temperature, warming), columns
+
+
+class PiCO(DeepMethod):
+    name = "pico"
+    title = "PiCO"
+    citation = (
+        "Wang, Xiao, Li, Feng, Niu, Chen, Zhao. PiCO: Contrastive Label Disambiguation for Partial Label Learning. "
+        "ICLR 2022."
+    )
+    settings_type = PiCOSettings
+    settings: PiCOSettings
+    search = {
+        "embedding": EMBEDDINGS,
+        "queue": QUEUES,
+        "key_momentum": [0.9, 0.999],
+        "prototype_momentum": [0.9, 0.99],
+        "contrastive_weight": [0.5, 1.0],
+    }
+    views = ("strong",)
+
+    def build(self, problem: Problem) -> nn.Module:
+        return PiCONetwork(problem, self.settings)
+
+    def initial_state(self, candidates: Tensor) -> State:
+        return {"weights": normalise(candidates)}
+
+    def step(self, network: PiCONetwork, batch: Batch) -> Step:
+        logits, queries, closeness = network.read(batch.inputs)
+        weights = self.moved_weights(best_class(only_candidates(closeness, batch.candidates)), batch)
+        contrast = self.contrast(network, queries, only_candidates(logits.detach(), batch.candidates), batch)
+        return Step(cross_entropy(weights, logits) + contrast, {"weights": weights})
+
+    def moved_weights(self, targets: Tensor, batch: Batch) -> Tensor:
+        """W ← φ·W + (1 − φ)·targets, after the warm-up."""
+        start, end = self.settings.weight_momentum_start, self.settings.weight_momentum_end
+        rate = (1 - start - (end - start) * batch.progress) * (batch.epoch >= self.settings.warm_up)
+        return batch.state["weights"] + rate * (targets - batch.state["weights"])
+
+    def contrast(self, network: PiCONetwork, queries: Tensor, scores: Tensor, batch: Batch) -> Tensor:
+        """λ·L_con, with each example labelled by its highest score. That label's prototype moves too."""
+        settings, labels = self.settings, scores.argmax(-1, keepdim=True)
+        network.move_prototypes(queries, best_class(scores))
+        similarities, columns = network.contrast(queries, batch, labels=labels)
+        positives = same_label(columns["labels"], (batch.epoch < settings.warm_up).expand_as(labels))
+        return settings.contrastive_weight * contrastive_loss(normalise(positives), similarities, settings.temperature)
+
+
+def best_class(scores: Tensor) -> Tensor:
+    """One-hot rows."""
+    return torch.zeros_like(scores).scatter(-1, scores.argmax(-1, keepdim=True), 1.0)
