@@ -11,6 +11,7 @@ from tabulate import tabulate
 
 from benchmarks import classical_scale, report_speed, scaling, steps
 from benchmarks.commands import Bench, spread
+from benchmarks.every_method import every_method
 from pllbench.errors import InputError
 
 
@@ -37,7 +38,7 @@ PARTS: dict[str, Callable[[Bench], Iterable[steps.Row]]] = {
     "memory": scaling.cifar_memory,
     "commands": light_commands,
     "classical": classical,
-    "methods": steps.every_method,
+    "methods": every_method,
 }
 
 

@@ -9,8 +9,6 @@ from typing import NamedTuple
 
 from benchmarks.commands import Bench, measure_python, spread
 from pllbench.data.store import DataStore
-from pllbench.experiments.method_settings import is_deep
-from pllbench.methods.registry import METHODS
 
 Row = dict[str, str]
 
@@ -29,7 +27,8 @@ WORKLOADS = {
     "images": Workload(f"--datasets fmnist --backbone mlp-bn --trials 2 {SGD}", (1, 4), 200),
 }
 RESNET = Workload(f"--datasets part --backbone resnet32 --trials 1 {SGD}", (1, 6), 8)
-GPU_EPOCH_FACTOR = 20  # Keeps the difference of two lengths well above the noise of start-up.
+GPU_EPOCH_FACTOR = 6  # Keeps the difference of two lengths well above the noise of start-up.
+GPU_BASELINE_STEPS = 60
 
 
 def against_the_baseline(bench: Bench) -> Iterator[Row]:
@@ -45,8 +44,8 @@ def against_the_baseline(bench: Bench) -> Iterator[Row]:
 
 
 def resnet(bench: Bench) -> Iterator[Row]:
-    """On a CPU it takes a small part of CIFAR-10: the time of a step does not depend on the number of rows."""
-    cifar, rows = DataStore(bench.data_dir).load("cifar10"), 1280 + 32 if bench.device == "cpu" else 12_800 + 32
+    """It takes a small part of CIFAR-10: the time of a step does not depend on the number of rows."""
+    cifar, rows = DataStore(bench.data_dir).load("cifar10"), 1280 + 32 if bench.device == "cpu" else 5120 + 32
     with tempfile.TemporaryDirectory() as folder:
         arrays = {"features": cifar.features[:rows], "labels": cifar.labels[:rows]}
         DataStore(Path(folder)).save(
@@ -59,18 +58,6 @@ def resnet(bench: Bench) -> Iterator[Row]:
     yield _compared("resnet32: script loop / PRODEN", baseline, ours)
 
 
-def every_method(bench: Bench) -> Iterator[Row]:
-    """All deep methods on `images`; on a GPU, each beside plain training on the CPU."""
-    benches = {bench.device: bench, "cpu": replace(bench, device="cpu", accelerate=())}
-    for name in (name for name, method in METHODS.items() if is_deep(method)):
-        row = {"Method": name}
-        for device, each in benches.items():
-            row[f"{device}: ms per step"] = f"{_step(each, name, WORKLOADS['images']):.3g}"
-            _, records = each.run(f"{WORKLOADS['images'].arguments} --methods {name} --epochs 2")
-            row[f"{device}: accuracy after 2 epochs"] = spread([100 * r.correct / r.total for r in records], 4)
-        yield row
-
-
 def _step(bench: Bench, method: str, workload: Workload) -> float:
     short, long = workload.epochs
     epochs = short, long * (1 if bench.device == "cpu" else GPU_EPOCH_FACTOR)
@@ -80,7 +67,7 @@ def _step(bench: Bench, method: str, workload: Workload) -> float:
 
 
 def _script(bench: Bench, script: Path, argument: str, workload: Workload) -> float:
-    steps = workload.baseline_steps * (1 if bench.device == "cpu" else 5)
+    steps = max(workload.baseline_steps, 0 if bench.device == "cpu" else GPU_BASELINE_STEPS)
     measured = measure_python([str(script), argument, "--steps", str(steps), "--device", bench.device])
     return json.loads(measured.output)["ms_per_step"]
 
