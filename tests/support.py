@@ -18,6 +18,13 @@ from pllbench.training.trainer import Member, Trainer
 METHODS = {row.method.name: row.method for row in ROWS.values()}  # Those of the controls too.
 DEEP = [name for name, method in METHODS.items() if issubclass(method, DeepMethod)]
 CLASSES = 5
+# So that two epochs reach every stage of a method.
+SHORT_SCHEDULES = {
+    "valen": {"warm_up": 1},
+    "pop": {"warm_up": 0, "window": 1, "theta": 0.05},
+    "idgp": {"warm_up": 1},
+    "fredis": {"interval": 1, "cap": 3},
+}
 
 
 def blobs(examples=200, seed=0):
@@ -44,8 +51,7 @@ def save_dataset(root, name, features, labels, candidates=None, test_examples=0)
 
 def method_named(name, **settings):
     method = METHODS[name]
-    short = {"warm_up": 1} if name == "valen" else {}
-    return method(method.settings_type(**short | settings))
+    return method(method.settings_type(**SHORT_SCHEDULES.get(name, {}) | settings))
 
 
 def member(features, candidates, rows, seed=0, **training):
