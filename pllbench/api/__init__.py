@@ -1,0 +1,1 @@
+"""The Python API. Users import its names from `pllbench` itself."""

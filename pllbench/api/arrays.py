@@ -1,0 +1,100 @@
+"""Features and candidate sets in the forms that users have them, turned into the forms that methods take."""
+
+from collections.abc import Set
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import issparse
+from sklearn.utils import check_array
+from torch import Tensor
+
+from pllbench.errors import InputError
+
+CANDIDATE_FORMS = "Give a matrix of zeros and ones with a column per label, or one set of labels per row, as in {0, 3}."
+
+
+def read_features(given: Any) -> np.ndarray:
+    """float64 n×d, or uint8 N×C×H×W."""
+    try:
+        features = check_array(_plain(given), dtype=[np.float64, np.uint8], allow_nd=True, order="C", input_name="X")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"X must hold finite numbers, with a row or an image for each example. {error}") from None
+    return features.astype(np.float64, copy=False) if features.ndim == 2 else _images(features)
+
+
+def read_candidates(given: Any) -> tuple[np.ndarray, np.ndarray]:
+    """A boolean n×q matrix, and the label that each column stands for."""
+    given = _plain(given)
+    rows = _label_collections(given)
+    matrix, labels = _from_matrix(given) if rows is None else _from_collections(rows)
+    if len(empty := np.flatnonzero(~matrix.any(axis=1))):
+        raise InputError(f"Row {empty[0]} of candidates is empty. Give it a label, or leave the row out.")
+    return matrix, labels
+
+
+def holds_single_labels(given: Any) -> bool:
+    given = _plain(given)
+    return _label_collections(given) is None and np.ndim(given) == 1
+
+
+def _plain(given: Any) -> Any:
+    if isinstance(given, Tensor):
+        return given.detach().cpu().to_dense().numpy()
+    return given.toarray() if issparse(given) else given
+
+
+def _images(images: np.ndarray) -> np.ndarray:
+    if images.ndim > 4 or (images.dtype != np.uint8 and (images != images.clip(0, 255).round()).any()):
+        raise InputError(
+            f"X has the shape {images.shape}, so it is taken for images, which must be N×C×H×W with whole numbers "
+            "from 0 to 255. Give unscaled pixels, or flatten each example with X.reshape(len(X), -1)."
+        )
+    if images.ndim == 3:
+        images = images[:, None]
+    elif images.shape[1] > 4 >= images.shape[3]:
+        images = np.moveaxis(images, 3, 1)
+    return np.ascontiguousarray(images, np.uint8)
+
+
+def _label_collections(given: Any) -> list[Any] | None:
+    """The rows, if they list labels. Lists of numbers that are all of one length are the rows of a matrix."""
+    if not isinstance(given, list | tuple | pd.Series | np.ndarray) or getattr(given, "ndim", 1) != 1:
+        return None
+    rows = list(given)
+    if not all(isinstance(row, Set | list | tuple | np.ndarray) for row in rows):
+        return None
+    listed = any(isinstance(row, Set) or isinstance(next(iter(row), None), str) for row in rows)
+    return rows if listed or len(set(map(len, rows))) > 1 else None
+
+
+def _from_collections(rows: list[Any]) -> tuple[np.ndarray, np.ndarray]:
+    try:
+        labels = sorted({label for row in rows for label in row})
+    except TypeError:
+        raise InputError("The labels in candidates must be all numbers or all strings.") from None
+    if pd.isna(labels).any():
+        raise InputError("candidates holds a missing value as a label. Take it out of its set.")
+    columns = {label: column for column, label in enumerate(labels)}
+    matrix = np.zeros((len(rows), len(labels)), dtype=bool)
+    for index, row in enumerate(rows):
+        matrix[index, [columns[label] for label in row]] = True
+        if matrix[index].sum() < len(row):
+            raise InputError(f"Row {index} of candidates names a label twice, or has a wrong length. {CANDIDATE_FORMS}")
+    return matrix, np.array(labels)
+
+
+def _from_matrix(given: Any) -> tuple[np.ndarray, np.ndarray]:
+    try:
+        values = np.asarray(given, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError(f"candidates holds something other than numbers. {CANDIDATE_FORMS}") from None
+    if values.ndim != 2:
+        raise InputError(f"candidates has the shape {values.shape}. {CANDIDATE_FORMS}")
+    if len(others := values[(values != 0) & (values != 1)]):
+        raise InputError(f"candidates holds the value {others[0]:g}. {CANDIDATE_FORMS}")
+    if not isinstance(given, pd.DataFrame):
+        return values == 1, np.arange(values.shape[1])
+    if given.columns.has_duplicates:
+        raise InputError("Two columns of candidates have one name. Give each label one column.")
+    return values == 1, given.columns.to_numpy()

@@ -1,0 +1,120 @@
+"""Any method as a scikit-learn estimator."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from pllbench.api.arguments import texts, whole_number
+from pllbench.api.arrays import holds_single_labels, read_candidates, read_features
+from pllbench.api.models import ClassicalModel, DeepModel
+from pllbench.api.process_state import borrowed_process
+from pllbench.errors import InputError
+from pllbench.experiments.fitting import Lesson
+from pllbench.experiments.layouts import with_layout
+from pllbench.experiments.method_settings import TRAINING_KEYS, check_assignments, is_deep, split_settings
+from pllbench.experiments.protocol import BASE, load_protocol
+from pllbench.experiments.runs import Learner
+from pllbench.methods.base import Method
+from pllbench.methods.external import load_method
+from pllbench.networks.registry import needs_images
+from pllbench.results.plan import NATURAL
+from pllbench.training.hardware import resolve_devices
+
+OWN_PARAMETERS = ("method", "seed", "device")
+
+
+class PartialLabelClassifier(ClassifierMixin, BaseEstimator):
+    """Learns from candidate sets with one method: a name, a class, or "FILE.py:CLASS".
+
+    Further keywords are the method's settings and, for a deep method, training keys such as `epochs` and `lr`. What
+    is left out is as in the `paper` protocol. Nothing is tuned. Features are standardised on the training rows.
+    """
+
+    classes_: np.ndarray  # The label of each column of the candidates, and of `predict_proba`.
+    disambiguated_labels_: np.ndarray  # For each training row, the candidate that is taken for its true label.
+    settings_: dict[str, Any]  # With the defaults filled in.
+    details_: dict[str, Any]  # What the fit chose or found; for a deep method, the loss in each epoch.
+    n_features_in_: int
+
+    def __init__(
+        self, method: str | type[Method] = "proden", *, seed: int = 0, device: str | None = None, **settings: Any
+    ) -> None:
+        self.method, self.seed, self.device, self._settings = method, seed, device, settings
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in OWN_PARAMETERS} | self._settings
+
+    def set_params(self, **params: Any) -> Self:
+        """The names of settings depend on the method, so `fit` checks them."""
+        vars(self).update({name: params.pop(name) for name in OWN_PARAMETERS if name in params})
+        self._settings = self._settings | params
+        return self
+
+    def fit(self, X: Any, candidates: Any) -> Self:
+        """Raises `NotApplicable` if the method declines the problem."""
+        features, (matrix, classes) = read_features(X), read_candidates(candidates)
+        _check_sizes(features, matrix)
+        lesson = Lesson(features, np.arange(len(features)), matrix, (whole_number(self.seed, "seed", 0), 0))
+        device = resolve_devices(texts(self.device and str(self.device), "device"))[0]
+        with borrowed_process(device):
+            learner = _learner(load_method(self.method), self._settings, images=features.ndim == 4)
+            learner = with_layout(learner, features.shape[1:], len(classes))
+            self._model = DeepModel(learner, lesson, device) if learner.training else ClassicalModel(learner, lesson)
+        self._shape, self._columns = features.shape[1:], _columns(X)
+        self.classes_, self.n_features_in_ = classes, features[0].size
+        self.disambiguated_labels_ = classes[self._model.recovered]
+        self.settings_, self.details_ = learner.resolved, self._model.details
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        features = self._like_training_rows(X)
+        return self.classes_[self._model.predict(features)]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """A distribution on `classes_` for each row, largest at the prediction. It is not calibrated."""
+        features = self._like_training_rows(X)
+        return self._model.probabilities(features)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """With true labels, the accuracy. With candidate sets, the share of predictions that lie in them."""
+        predictions = self.predict(X)
+        if holds_single_labels(y):
+            y = [{label} for label in np.asarray(y).tolist()]
+        matrix, labels = read_candidates(y)
+        if len(matrix) != len(predictions):
+            raise InputError(f"X has {len(predictions)} rows and y has {len(matrix)}. Give both for the same examples.")
+        return float(np.average((matrix & (predictions[:, None] == labels)).any(axis=1), weights=sample_weight))
+
+    def _like_training_rows(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        features, columns = read_features(X), _columns(X)
+        if features.shape[1:] != self._shape:
+            raise InputError(f"An example of X has the shape {features.shape[1:]}. Give it {self._shape}, as in fit.")
+        if columns and self._columns and columns != self._columns:
+            raise InputError("X's columns differ from those in fit. Give the same ones, in the same order.")
+        return features
+
+
+def _columns(X: Any) -> list[Any]:
+    return list(X.columns) if isinstance(X, pd.DataFrame) else []
+
+
+def _check_sizes(features: np.ndarray, candidates: np.ndarray) -> None:
+    if len(features) != len(candidates):
+        fix = "Transpose it" if len(features) == candidates.shape[1] else "Give one candidate set for each example"
+        raise InputError(f"X has {len(features)} rows and candidates has {len(candidates)}. {fix}.")
+    if min(candidates.shape) < 2:
+        raise InputError(f"candidates has the shape {candidates.shape}. A fit needs two examples and two labels.")
+
+
+def _learner(method: type[Method], given: dict[str, Any], images: bool) -> Learner:
+    section = load_protocol(BASE, str).section("", "images" if images else "real-world")
+    values = section.model_dump(include=set(TRAINING_KEYS)) if is_deep(method) else {}
+    values |= method.presets("", images, NATURAL) | section.settings.get(method.name, {})
+    settings, training = split_settings(method, values | check_assignments(method, given, method.name), method.name)
+    if needs_images(training.backbone) and not images:
+        raise InputError(f"The backbone {training.backbone} needs images. Give X as N×C×H×W, or choose another.")
+    return Learner(method, settings, training if is_deep(method) else None)

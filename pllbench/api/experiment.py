@@ -1,0 +1,123 @@
+"""`pllbench run` as a function."""
+
+import sys
+import threading
+import time
+import warnings
+from collections.abc import Iterable, Mapping
+from typing import Any, get_args
+
+import pandas as pd
+
+from pllbench.api.arguments import Folder, folder, several, texts, whole_number
+from pllbench.api.frames import read_results
+from pllbench.api.process_state import borrowed_process, main_module_hidden
+from pllbench.data.store import DataStore
+from pllbench.errors import InputError
+from pllbench.experiments.criteria import Criterion
+from pllbench.experiments.planner import make_plan
+from pllbench.experiments.request import Request
+from pllbench.experiments.search import Strategy
+from pllbench.experiments.sweep import Resources, Sweep
+from pllbench.experiments.tasks import Outcome, Task
+from pllbench.methods.external import MethodLike
+from pllbench.names import resolve_name
+from pllbench.results.store import RunStore
+from pllbench.training.hardware import resolve_devices
+
+PROGRESS_SECONDS = 30
+
+
+def run_experiment(
+    methods: MethodLike | Iterable[MethodLike] = (),
+    datasets: str | Iterable[str] = (),
+    candidates: str | Iterable[str] = (),
+    *,
+    protocol: Folder = "paper",
+    trials: int | None = None,
+    seed: int | None = None,
+    epochs: int | None = None,
+    backbone: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    tune: int | None = None,
+    select: Criterion | None = None,
+    strategy: Strategy | None = None,
+    name: str | None = None,
+    device: str | Iterable[str] = (),
+    jobs: int | None = None,
+    data_dir: Folder = None,
+    runs_dir: Folder = None,
+) -> pd.DataFrame:
+    """Does the runs that are not finished yet, and returns `read_results` of their experiment.
+
+    Each argument is the flag of `pllbench run` with its name. `settings` is `--set`, as in {"proden.lr": 0.01}.
+    """
+    if threading.current_thread() is not threading.main_thread():
+        raise InputError("run_experiment handles Ctrl-C, which only the main thread can. Call it there, with `jobs`.")
+    if not isinstance(settings, Mapping | None):
+        raise InputError("settings must be a dictionary, such as {'lr': 0.01, 'terial.alpha': 0.4}.")
+    data, runs = DataStore(folder(data_dir, "data")), RunStore(folder(runs_dir, "runs"))
+    request = Request(
+        protocol=str(protocol),
+        methods=several(methods),
+        datasets=texts(datasets, "datasets"),
+        candidates=texts(candidates, "candidates"),
+        trials=_optional_number(trials, "trials", 1),
+        seed=_optional_number(seed, "seed", 0),
+        epochs=_optional_number(epochs, "epochs", 1),
+        backbone=backbone,
+        tune=_optional_number(tune, "tune", 0),
+        select=select and resolve_name(str(select), get_args(Criterion), "criterion"),
+        strategy=strategy and resolve_name(str(strategy), get_args(Strategy), "strategy"),
+        set=tuple(f"{key}={value}" for key, value in (settings or {}).items()),
+        name=name and str(name),
+        data_dir=str(data.root),
+        runs_dir=str(runs.root),
+    )
+    resources = Resources(texts(device, "device"), _optional_number(jobs, "jobs", 1))
+    with borrowed_process(resolve_devices(resources.devices)[0]):
+        planned = make_plan(request, data)
+        sweep = Sweep(planned, resources, data, runs)
+        progress = _Progress(sweep)
+        for notice in planned.notices:
+            progress.warned(notice)
+        runs.write_plan(planned.plan)
+        with main_module_hidden():
+            sweep.perform(progress)
+    for failure in dict.fromkeys(planned.failures.values()):
+        warnings.warn(f"A method is left out. {failure}", stacklevel=2)
+    if progress.failed:
+        first = progress.failed[0]
+        warnings.warn(
+            f"{len(progress.failed)} of the runs failed, and the same call tries them again. "
+            f"The first is {sweep.runs[first.key]}:\n{first.traceback or first.reason}",
+            stacklevel=2,
+        )
+    return read_results(planned.plan.experiment, runs_dir=runs.root)
+
+
+def _optional_number(given: object, name: str, least: int) -> int | None:
+    return None if given is None else whole_number(given, name, least)
+
+
+class _Progress:
+    """A line on stderr now and then, which suits notebooks and logs alike."""
+
+    def __init__(self, sweep: Sweep) -> None:
+        self.pending = sweep.pending
+        self.done = 0
+        self.failed: list[Outcome] = []
+        self.shown = time.monotonic()
+
+    def advanced(self, task: Task, share: float) -> None:
+        if time.monotonic() - self.shown > PROGRESS_SECONDS:
+            self.shown = time.monotonic()
+            print(f"{self.done} of {len(self.pending)} runs are done", file=sys.stderr)
+
+    def warned(self, message: str) -> None:
+        print(message, file=sys.stderr)
+
+    def finished(self, task: Task, outcomes: list[Outcome]) -> None:
+        self.done += sum(run.key in self.pending for run in task.runs)
+        self.failed += [outcome for outcome in outcomes if outcome.status == "failed"]
+        self.advanced(task, 1)

@@ -1,0 +1,55 @@
+"""Training in the caller's process without leaving a trace in it."""
+
+import os
+import random
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from types import ModuleType
+
+import numpy as np
+import scipy.linalg  # noqa: F401 - Loaded during training, its thread pool would start at the training's size for good.
+import sklearn  # noqa: F401 - The same holds for its OpenMP.
+import torch
+from threadpoolctl import threadpool_limits
+
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+
+
+@contextmanager
+def borrowed_process(device: str = "cpu") -> Iterator[None]:
+    """Gives the block torch's default modes, and then puts back the modes, thread counts and random states."""
+    with ExitStack() as restoring:
+        for variable in THREAD_VARIABLES:
+            restoring.callback(_set_variable, variable, os.environ.get(variable))
+        restoring.enter_context(threadpool_limits(None))
+        restoring.callback(torch.set_num_threads, torch.get_num_threads())
+        restoring.callback(random.setstate, random.getstate())
+        restoring.callback(np.random.set_state, np.random.get_state())
+        restoring.enter_context(torch.random.fork_rng([] if device == "cpu" else [device]))
+        if device != "cpu":
+            restoring.enter_context(torch.cuda.device(device))
+        restoring.callback(torch.set_default_dtype, torch.get_default_dtype())
+        torch.set_default_dtype(torch.float32)
+        restoring.enter_context(torch.inference_mode(False))
+        restoring.enter_context(torch.enable_grad())
+        yield
+
+
+@contextmanager
+def main_module_hidden() -> Iterator[None]:
+    """A new worker imports its parent's main module, which would run a script without a `__main__` guard again."""
+    main, stand_in = sys.modules["__main__"], ModuleType("__main__")
+    vars(stand_in).update({name: value for name, value in vars(main).items() if name not in ("__file__", "__spec__")})
+    sys.modules["__main__"] = stand_in
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = main
+
+
+def _set_variable(name: str, value: str | None) -> None:
+    if value is None:
+        os.environ.pop(name, None)
+    else:
+        os.environ[name] = value

@@ -1,0 +1,196 @@
+import pickle
+import random
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from scipy.sparse import csc_matrix, csr_array
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler
+
+from pllbench import ClassicalMethod, InputError, NotApplicable, PartialLabelClassifier
+from pllbench.methods.registry import METHODS
+from tests.support import CLASSES, DEEP, blobs
+
+X, LABELS, SETS = blobs(60)
+NAMES = np.array(["ant", "bee", "cat", "dog", "eel"])
+IMAGES = np.random.default_rng(0).integers(256, size=(60, 3, 12, 12), dtype=np.uint8)
+
+
+class Guess(ClassicalMethod):
+    def fit(self, features, candidates):
+        self.label, self.first = np.random.randint(CLASSES), candidates.argmax(axis=1)
+        self.details["drawn"] = random.random() + np.random.random() + torch.rand(()).item()
+
+    def predict(self, features):
+        return np.full(len(features), self.label)
+
+    def recovered_labels(self):
+        return self.first
+
+
+def quick(method="proden", **settings):
+    return PartialLabelClassifier(method, **({"epochs": 2} if method in DEEP else {}) | settings)
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_every_method_fits_predicts_and_pickles(name):
+    model = quick(name).fit(X, SETS)
+    probabilities = model.predict_proba(X[:7])
+    np.testing.assert_allclose(probabilities.sum(axis=1), np.ones(7))
+    assert (probabilities.argmax(axis=1) == model.predict(X)[:7]).all()
+    assert SETS[np.arange(60), model.disambiguated_labels_].all()
+    assert (pickle.loads(pickle.dumps(model)).predict_proba(X[:7]) == probabilities).all()
+
+
+@pytest.mark.parametrize(
+    ("features", "candidates"),
+    [
+        (X.tolist(), SETS.astype(int).tolist()),
+        (pd.DataFrame(X), pd.DataFrame(SETS)),
+        (csr_array(X), csc_matrix(SETS)),
+        (torch.tensor(X, requires_grad=True), torch.tensor(SETS).float()),
+        (np.asfortranarray(X[::-1])[::-1], [set(np.flatnonzero(row)) for row in SETS]),
+    ],
+    ids=["lists", "frames", "sparse", "tensors", "strided and sets"],
+)
+def test_every_form_of_input_gives_the_same_fit(features, candidates):
+    expected = quick().fit(X, SETS).predict_proba(X)
+    assert (quick().fit(features, candidates).predict_proba(features) == expected).all()
+
+
+@pytest.mark.parametrize(
+    "candidates", [pd.DataFrame(SETS, columns=NAMES), pd.Series([list(NAMES[row]) for row in SETS])], ids=type
+)
+def test_named_labels_come_back_by_name(candidates):
+    named, numbered = quick("sure").fit(X, candidates), quick("sure").fit(X, SETS)
+    assert list(named.predict(X)) == list(NAMES[numbered.predict(X)])
+    assert list(named.disambiguated_labels_) == list(NAMES[numbered.disambiguated_labels_])
+    assert named.score(X, NAMES[LABELS]) == np.mean(numbered.predict(X) == LABELS)
+
+
+def test_score_with_sets_is_the_covering_rate():
+    model, others = quick("sure").fit(X, SETS), SETS[::-1]
+    assert 0 < model.score(X, others) == others[np.arange(60), model.predict(X)].mean() < 1
+
+
+def test_ragged_lists_are_lists_of_labels():
+    assert list(quick("pl-knn").fit(X[:3], [[7], [3, 7], [3]]).classes_) == [3, 7]
+
+
+@pytest.mark.parametrize(("method", "settings"), [("proden", {"backbone": "lenet", "augment": "weak"}), ("pl-knn", {})])
+def test_images_in_any_layout(method, settings):
+    def fitted(images):
+        return quick(method, **settings).fit(images, SETS).predict_proba(images)
+
+    assert (fitted(IMAGES.transpose(0, 2, 3, 1).astype(int)) == fitted(IMAGES)).all()
+    assert (fitted(IMAGES[:, 0]) == fitted(IMAGES[:, :1])).all()
+
+
+def test_parameters_clone_and_pipelines():
+    model = PartialLabelClassifier("sure", sharpening=0.1)
+    copy = clone(model).set_params(seed=2, iterations=3)
+    assert model.get_params() == {"method": "sure", "seed": 0, "device": None, "sharpening": 0.1}
+    assert copy.fit(X, SETS).settings_ == {"sharpening": 0.1, "regularisation": 0.05, "iterations": 3}
+    assert "iterations=3" in repr(copy)
+    assert cross_val_score(make_pipeline(MinMaxScaler(), copy), X, SETS, cv=2).min() > 0.85
+    with pytest.raises(NotFittedError):
+        clone(copy).predict(X)
+
+
+def test_a_method_without_probabilities_is_certain():
+    model = quick(Guess).fit(X, SETS)
+    assert (model.predict_proba(X) == np.eye(CLASSES)[model.predict(X)]).all()
+
+
+def test_a_method_from_a_file(tmp_path):
+    (tmp_path / "mine.py").write_text("from pllbench.methods.deep.cc import CC\n\nclass Mine(CC):\n    pass\n")
+    mine = PartialLabelClassifier(f"{tmp_path}/mine.py:Mine", epochs=2).fit(X, SETS)
+    np.testing.assert_allclose(mine.predict_proba(X), quick("cc").fit(X, SETS).predict_proba(X), atol=1e-6)
+
+
+def test_a_fitted_method_of_ones_own_pickles_without_its_file(tmp_path):
+    file = tmp_path / "near.py"
+    file.write_text("from pllbench.methods.classical.pl_knn import PLKNN\n\nclass Near(PLKNN):\n    pass\n")
+    model = quick(f"{file}:Near").fit(X, SETS)
+    packed = pickle.dumps(model)
+    file.unlink()
+    assert (pickle.loads(packed).predict(X) == model.predict(X)).all()
+
+
+def test_the_seed_alone_decides_and_the_callers_generators_stay_put():
+    def states():
+        return pickle.dumps((random.getstate(), np.random.get_state(), torch.get_rng_state().tolist()))
+
+    before, first = states(), quick(Guess).fit(X, SETS).details_
+    quick("valen").fit(X, SETS)
+    assert states() == before
+    np.random.random()
+    assert quick(Guess).fit(X, SETS).details_ == first != quick(Guess, seed=1).fit(X, SETS).details_
+
+
+def test_it_trains_where_the_caller_has_turned_gradients_off():
+    with torch.no_grad():
+        assert quick(epochs=30, lr=0.1).fit(X, SETS).score(X, LABELS) > 0.85
+        assert not torch.is_grad_enabled()
+
+
+@pytest.mark.parametrize(
+    ("features", "candidates", "message"),
+    [
+        (np.where(X > 3, np.nan, X), SETS, "NaN"),
+        (pd.DataFrame(X).assign(kind="a"), SETS, "finite numbers"),
+        (X[:, 0], SETS, "2D array"),
+        (IMAGES / 255, SETS, "0 to 255"),
+        (X, SETS.T[:, :60], "Transpose"),
+        (X[:9], SETS, "9 rows"),
+        (X[:1], SETS[:1], "two examples"),
+        (X, LABELS, r"shape \(60,\)"),
+        (X, None, "shape"),
+        (X, 2 * SETS - 1, "value -1"),
+        (X[:2], [[0, 3], [1, 2]], "value 3.* one set of labels per row"),
+        (X[:2], [[0, 1, 1], [1, 0]], "Row 0 .* wrong length"),
+        (X[:2], [{0}, set()], "Row 1 .* empty"),
+        (X[:2], [{0}, {"a"}], "all numbers or all strings"),
+        (X[:2], [{0}, {np.nan}], "missing value"),
+    ],
+)
+def test_bad_arrays(features, candidates, message):
+    with pytest.raises(InputError, match=message):
+        quick().fit(features, candidates)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "message"),
+    [
+        ({"method": "prodn"}, "Did you mean 'proden'"),
+        ({"method": dict}, "extends"),
+        ({"method": "sure", "epochs": 2}, "Unknown setting 'epochs'"),
+        ({"lr": -1}, "lr = -1"),
+        ({"lr": 1e38}, "diverged"),
+        ({"backbone": "lenet"}, "needs images"),
+        ({"seed": 0.5}, "seed"),
+        ({"device": "tpu"}, "Unknown device"),
+    ],
+)
+def test_bad_parameters(parameters, message):
+    with pytest.raises(InputError, match=message):
+        PartialLabelClassifier(**parameters).fit(X, SETS)
+
+
+def test_rows_unlike_the_training_rows_are_refused():
+    frame = pd.DataFrame(X, columns=list("abcdefgh"))
+    model = quick("pl-knn").fit(frame, SETS)
+    with pytest.raises(InputError, match=r"shape \(7,\)"):
+        model.predict(X[:, 1:])
+    with pytest.raises(InputError, match="same order"):
+        model.predict(frame.iloc[:, ::-1])
+
+
+def test_a_method_may_decline():
+    with pytest.raises(NotApplicable):
+        quick("pl-ecoc").fit(X, np.ones_like(SETS))
