@@ -2,26 +2,34 @@
 
 import json
 import math
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from pllbench.cli.options import folder_options, notify
+from pllbench.errors import InputError
+
+if TYPE_CHECKING:
+    from pllbench.plugins import Plugins
 
 Row = dict[str, Any]
 JSON_ONLY = ("citation", "version", "search")
 
 
 @click.command("list")
-@click.argument("what", type=click.Choice(["methods", "datasets", "protocols"], case_sensitive=False))
+@click.argument("what", type=click.Choice(["methods", "backbones", "datasets", "protocols"], case_sensitive=False))
 @click.option("--format", "output", type=click.Choice(["table", "json"]), default="table", show_default=True)
 @folder_options
 def list_(what: str, output: str, data_dir: Path, runs_dir: Path) -> None:
-    """List the methods with their settings, the data sets, or the shipped protocols."""
+    """List the methods with their settings, the backbones, the data sets, or the shipped protocols."""
     from tabulate import tabulate
 
-    rows = _methods() if what == "methods" else _datasets(data_dir) if what == "datasets" else _protocols(data_dir)
+    if what in ("methods", "backbones"):
+        rows = _methods() if what == "methods" else _backbones()
+    else:
+        rows = _datasets(data_dir) if what == "datasets" else _protocols(data_dir)
     if output == "json":
         click.echo(json.dumps(rows, indent=2))
         return
@@ -31,11 +39,16 @@ def list_(what: str, output: str, data_dir: Path, runs_dir: Path) -> None:
 
 
 def _methods() -> list[Row]:
-    from pllbench.experiments.method_settings import is_deep
-    from pllbench.experiments.rows import ROWS
+    from pllbench.experiments.method_settings import is_deep, own_ranges
+    from pllbench.experiments.rows import ROWS, add_row, plugin_rows
 
-    return [
-        {
+    rows = dict(ROWS)
+
+    def describe(name: str) -> Row:
+        row = rows[add_row(name, rows)]
+        if row.failure:
+            raise InputError(row.failure)
+        return {
             "name": row.name,
             "title": row.title,
             "family": "deep" if is_deep(row.method) else "classical",
@@ -43,10 +56,32 @@ def _methods() -> list[Row]:
             "version": row.method.version,
             "citation": row.method.citation,
             "settings": row.method.settings_type().model_dump() | row.variant,
-            "search": {key: r if isinstance(r, list) else r.model_dump() for key, r in row.method.search.items()},
+            "search": {key: r if isinstance(r, list) else r.model_dump() for key, r in own_ranges(row.method).items()},
         }
-        for row in ROWS.values()
-    ]
+
+    return [*map(describe, ROWS), *_from_plugins(plugin_rows(), describe)]
+
+
+def _backbones() -> list[Row]:
+    from pllbench.networks.registry import BACKBONES, backbone_plugins, needs_images
+
+    def describe(name: str) -> Row:
+        return {"name": name, "needs_images": needs_images(name)}
+
+    return [*map(describe, BACKBONES), *_from_plugins(backbone_plugins(), describe)]
+
+
+def _from_plugins(plugins: "Plugins", describe: Callable[[str], Row]) -> Iterator[Row]:
+    """One that cannot be used gets a warning instead of a row."""
+    from pllbench.plugins import package_of
+
+    for message in plugins.set_aside:
+        notify(f"Warning: {message}")
+    for name in plugins.offers:
+        try:
+            yield describe(name) | {"package": package_of(plugins.entry(name))}
+        except InputError as error:
+            notify(f"Warning: {error}")
 
 
 def _datasets(data_dir: Path) -> list[Row]:

@@ -7,6 +7,8 @@ from typing import Any
 import click
 
 from pllbench import __version__
+from pllbench.cli.check import check
+from pllbench.cli.export import export
 from pllbench.cli.import_ import import_
 from pllbench.cli.list_ import list_
 from pllbench.cli.options import notify
@@ -14,6 +16,7 @@ from pllbench.cli.plot import plot
 from pllbench.cli.prepare import prepare
 from pllbench.cli.report import report
 from pllbench.cli.run import run
+from pllbench.cli.score import score
 from pllbench.cli.status import status
 from pllbench.errors import InputError
 
@@ -57,3 +60,6 @@ main.add_command(plot)
 main.add_command(run)
 main.add_command(status)
 main.add_command(list_)
+main.add_command(check)
+main.add_command(export)
+main.add_command(score)

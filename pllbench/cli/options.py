@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 
 import click
 
+from pllbench.cli.candidate_lists import split_settings
+
 Decorated = TypeVar("Decorated", bound=Callable[..., Any])
 
 
@@ -19,7 +21,7 @@ class ListOption(click.Option):
 
 
 class ListCommand(click.Command):
-    """Rewrites `--r 3 5,7` as `--r=3 --r=5 --r=7`, which click understands. It takes no positional arguments."""
+    """Rewrites `--r 3 5,7` as `--r=3 --r=5 --r=7`, which click understands. Positional arguments go first."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         list_flags = {flag for option in self.params if isinstance(option, ListOption) for flag in option.opts}
@@ -34,6 +36,8 @@ class ListCommand(click.Command):
             while pending and not re.match(r"--|-[A-Za-z]", pending[0]):
                 words.append(pending.pop(0))
             values = [value.strip() for word in words for value in word.split(",") if value.strip()]
+            if flag == "--candidates":
+                values = split_settings(words)
             if not values:
                 raise click.BadOptionUsage(flag, f"Option '{flag}' needs at least one value.", ctx)
             expanded += [f"{flag}={value}" for value in values]

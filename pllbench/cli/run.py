@@ -21,15 +21,25 @@ def _parse_shard(ctx: click.Context, option: click.Parameter, text: str | None) 
 
 
 @click.command(cls=ListCommand)
-@click.option("--methods", cls=ListOption, metavar="NAME...", help="Default: all, the methods of the protocol.")
+@click.option(
+    "--methods",
+    cls=ListOption,
+    metavar="NAME...",
+    help="Names, or FILE.py:CLASS for your own. Default: all, the methods of the protocol.",
+)
 @click.option("--datasets", cls=ListOption, metavar="NAME...", help="Default: the protocol's sets that are prepared.")
 @click.option("--r", cls=ListOption, type=click.IntRange(min=0), metavar="N...", help="False labels per example.")
-@click.option("--candidates", cls=ListOption, metavar="SPEC...", help="Other candidate settings: instance-dependent.")
+@click.option(
+    "--candidates",
+    cls=ListOption,
+    metavar="SPEC...",
+    help="Other candidate settings, such as instance-dependent, flip:0.3, uniform, noisy:0.2. See docs/candidates.md.",
+)
 @click.option("--protocol", default="paper", show_default=True, metavar="NAME|FILE", help="What to run, and how.")
 @click.option("--trials", type=click.IntRange(min=1), metavar="N", help="Seeds, or rounds of cross-validation.")
 @click.option("--seed", type=click.IntRange(min=0), metavar="N", help="The first trial's seed.")
 @click.option("--epochs", type=click.IntRange(min=1), metavar="N", help="For every deep method.")
-@click.option("--backbone", metavar="NAME", help="linear, mlp, mlp-bn, lenet or resnet32.")
+@click.option("--backbone", metavar="NAME", help="linear, mlp, mlp-bn, lenet, resnet18, resnet32, or a plug-in's.")
 @click.option("--set", cls=ListOption, metavar="[METHOD.]KEY=VALUE...", help="A training key, or a method's setting.")
 @click.option("--tune", type=click.IntRange(min=0), metavar="N", help="Settings that each method may try; 0 for none.")
 @click.option(

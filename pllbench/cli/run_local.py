@@ -5,7 +5,7 @@ from collections import Counter
 import click
 
 from pllbench.cli.options import notify
-from pllbench.cli.run_messages import conclude, print_outcomes, print_plan
+from pllbench.cli.run_messages import conclude, exit_if_left_out, print_outcomes, print_plan
 from pllbench.cli.run_progress import RunProgress
 from pllbench.data.store import DataStore
 from pllbench.errors import InputError
@@ -39,12 +39,14 @@ def run_here(
         hours = sweep.guessed_seconds / 3600
         notify(f"On this CPU that may take some {hours:,.0f} hours. `--protocol quick` gives small tables much sooner.")
     if dry_run:
+        exit_if_left_out(planned)
         return
     runs.write_plan(planned.plan)
     if candidates_only:
         sweep.keep_generators_only()
         perform(sweep)
         click.echo(f"Stored      {sweep.store_trials()} splits with their candidate sets")
+        exit_if_left_out(planned)
     else:
         conclude(planned, runs, failed=bool(perform(sweep)["failed"]))
 

@@ -13,6 +13,8 @@ from pllbench.results.store import RunStore
 def print_plan(planned: Planned, runs: RunStore) -> None:
     for notice in planned.notices:
         notify(notice)
+    for failure in dict.fromkeys(planned.failures.values()):
+        notify(f"Error: {failure}")
     for path in sorted(runs.damaged):
         notify(f"{path} is damaged, so its run is done again.")
     click.echo(f"Experiment  {planned.plan.experiment}")
@@ -38,5 +40,13 @@ def conclude(planned: Planned, runs: RunStore, failed: bool) -> None:
         notify(f"To add {table.title}: {table.command}")
     if failed:
         notify("The same command tries the failed runs again. `pllbench status` lists them with their causes.")
+    exit_if_left_out(planned)
+    if failed:
         raise click.exceptions.Exit(1)
     notify("`pllbench report` prints the tables.")
+
+
+def exit_if_left_out(planned: Planned) -> None:
+    if planned.failures:
+        notify(f"Left out, for the error above: {', '.join(planned.failures)}. Correct it, and give the command again.")
+        raise click.exceptions.Exit(1)

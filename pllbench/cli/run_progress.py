@@ -18,6 +18,7 @@ class RunProgress:
     def __init__(self, sweep: Sweep) -> None:
         self.sweep = sweep
         self.statuses: Counter[str] = Counter()
+        self.tracebacks: set[str] = set()  # Each is shown once.
         self.work = sum(task.seconds for task in sweep.tasks)
         self.finished_work = 0.0
         self.running_work: dict[int, float] = {}
@@ -43,11 +44,14 @@ class RunProgress:
         self.finished_work += task.seconds
         if not outcomes:
             self.statuses["elsewhere"] += sum(run.key in self.sweep.pending for run in task.runs)
-        for key, status, reason in outcomes:
+        for key, status, reason, traceback in outcomes:
             if key in self.sweep.pending:
                 self.statuses[status] += 1
                 if status == "failed":
                     notify(f"Failed: {self.sweep.runs[key]}: {reason}")
+                    if traceback and traceback not in self.tracebacks and self.sweep.runs[key].learner.runs_own_code:
+                        self.tracebacks.add(traceback)
+                        notify(traceback)
         self._show()
 
     def _show(self) -> None:

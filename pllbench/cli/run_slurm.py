@@ -10,17 +10,16 @@ import click
 
 from pllbench.cli.job_messages import count_states, describe_deaths
 from pllbench.cli.options import notify
-from pllbench.cli.run_messages import conclude, print_outcomes, print_plan
+from pllbench.cli.run_messages import conclude, exit_if_left_out, print_outcomes, print_plan
 from pllbench.cli.slurm_job import SlurmJob
 from pllbench.experiments.planner import Planned
-from pllbench.experiments.protocol import locate_protocol, shipped_protocols
 from pllbench.experiments.request import Request
 from pllbench.experiments.scheduling import deal, with_generators
+from pllbench.experiments.shipping import pack
 from pllbench.experiments.slurm_config import SlurmConfig
 from pllbench.experiments.slurm_submission import Submission, Work
 from pllbench.experiments.sweep import Resources
 from pllbench.experiments.tasks import Task
-from pllbench.files import atomic_file
 from pllbench.results.slurm_jobs import Job, QueueError, in_queue, jobs_for
 from pllbench.results.store import RunStore
 
@@ -51,40 +50,39 @@ def run_on_slurm(
     click.echo(f"Device      {'GPUs' if config.on_gpu else 'CPUs'} through SLURM: --time={config.time} {options}")
     click.echo(f"Jobs        {len(parts)} to submit")
     if dry_run:
+        exit_if_left_out(planned)
         return
     submission = Submission(config, runs.root) if parts else None
     runs.write_plan(planned.plan)
     if submission:
         resources = replace(resources, devices=("all" if config.on_gpu else "cpu",))
-        _submit(submission, _pinned(request, planned, submission.folder), resources, parts)
+        _submit(submission, _pinned(request, planned), pack(planned.protocol), resources, parts)
         click.echo(f"Submitted   {submission.name}, with logs in {submission.folder}")
     if detach and pending:
         notify("`pllbench status` follows the sweep.")
+        exit_if_left_out(planned)
     else:
         conclude(planned, runs, failed=not _follow(pending, runs))
 
 
-def _pinned(request: Request, planned: Planned, folder: Path) -> Request:
+def _pinned(request: Request, planned: Planned) -> Request:
     """The request as it means today, wherever and whenever a job reads it."""
-    protocol = request.protocol
-    if (source := locate_protocol(protocol)) not in shipped_protocols().values():
-        with atomic_file(folder / source.name) as copy:
-            copy.write(source.read_bytes())
-        protocol = str(folder.absolute() / source.name)
     return replace(
         request,
-        protocol=protocol,
+        methods=planned.methods,
         datasets=tuple(dataset.name for dataset in planned.plan.datasets),
         data_dir=str(Path(request.data_dir).absolute()),
         runs_dir=str(Path(request.runs_dir).absolute()),
     )
 
 
-def _submit(submission: Submission, request: Request, resources: Resources, parts: list[list[Task]]) -> None:
+def _submit(
+    submission: Submission, request: Request, protocol: bytes, resources: Resources, parts: list[list[Task]]
+) -> None:
     def work(tasks: Sequence[Task], generators_only: bool = False) -> Work:
         keys = [run.key for task in tasks for run in task.runs]
-        job = SlurmJob(request, replace(resources, only=frozenset(keys)), submission.config.cpus, generators_only)
-        return job, keys
+        own = replace(resources, only=frozenset(keys))
+        return SlurmJob(request, own, submission.config.cpus, generators_only, protocol), keys
 
     # One job makes the missing generators first, so that no other holds its GPU while it waits for them.
     ordered = with_generators([task for part in parts for task in part], Path(request.runs_dir))
@@ -118,7 +116,11 @@ def _follow(pending: set[str], runs: RunStore) -> bool:
     except KeyboardInterrupt:
         notify(f"The jobs go on. To stop them: {_cancel_command(jobs)}")
         raise
-    undone = {key for key in left if runs.read_record(key) is None}
+    records = {key: runs.read_record(key) for key in sorted(left)}
+    undone = {key for key, record in records.items() if record is None}
+    own = (record for record in records.values() if record and record.identity.code_hash)
+    for failure in dict.fromkeys(f"Failed: {each.identity.method}: {each.reason}\n{each.traceback}" for each in own):
+        notify(failure.rstrip())
     for line in describe_deaths(jobs, undone):
         notify(line)
     print_outcomes(counts + Counter(failed=len(left - undone), undone=len(undone)), time.monotonic() - started)

@@ -5,7 +5,7 @@ import signal
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from submitit import JobEnvironment
@@ -15,8 +15,10 @@ from pllbench.cli.options import notify
 from pllbench.cli.run_local import perform, print_workload
 from pllbench.data.store import DataStore
 from pllbench.errors import InputError
+from pllbench.experiments.flip_matrices import FlipMatrix, matrices_read, pin_matrices
 from pllbench.experiments.planner import make_plan
 from pllbench.experiments.request import Request
+from pllbench.experiments.shipping import unpack
 from pllbench.experiments.sweep import Resources, Sweep
 from pllbench.interrupts import stoppable
 from pllbench.results.slurm_jobs import QueueError, ask
@@ -31,6 +33,8 @@ class SlurmJob:
     resources: Resources
     cpus: int
     generators_only: bool = False
+    protocol: bytes = b""  # Packed at submission, with the code of the user's methods.
+    matrices: dict[str, FlipMatrix] = field(default_factory=matrices_read)  # As their files were at submission.
 
     def __call__(self) -> None:
         os.environ["LOKY_MAX_CPU_COUNT"] = str(self.cpus)  # Not every site confines a job to its cores.
@@ -55,9 +59,13 @@ class SlurmJob:
 
     def _work(self) -> int:
         data, runs = DataStore(Path(self.request.data_dir)), RunStore(Path(self.request.runs_dir))
-        sweep = Sweep(make_plan(self.request, data), self.resources, data, runs)
+        pin_matrices(self.matrices)
+        planned = make_plan(self.request, data, unpack(self.protocol) if self.protocol else None)
+        for failure in planned.failures.values():
+            notify(f"Error: {failure}")
+        sweep = Sweep(planned, self.resources, data, runs)
         if self.resources.only != sweep.runs.keys():
-            raise InputError("The data or pllbench changed while this job was queued. Give the `run` command again.")
+            raise InputError("The data or some code changed while this job was queued. Give the `run` command again.")
         if self.generators_only:
             sweep.keep_generators_only()
             notify(f"Training {len(sweep.tasks)} networks for instance-dependent sets.")

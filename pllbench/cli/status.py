@@ -45,6 +45,11 @@ def status(name: str | None, data_dir: Path, runs_dir: Path) -> None:
             f"Failed: {cell.method} on {cell.dataset}, {cell.candidates}, seed {run.seed}, fold {run.fold}: {reason}"
         )
         click.echo(f"  Log: {store.log_path(run.key)}")
+    for method, count in standing.unscored.items():
+        click.echo(
+            f"Run outside pllbench: {method} lacks predictions for {count} of its trials. "
+            "Give `pllbench score` all of its files again."
+        )
     for path in sorted(store.damaged):
         click.echo(f"Damaged, and counted as absent: {path}")
     is_queued = _print_jobs(standing.states, store)

@@ -1,5 +1,6 @@
-"""Generators of candidate sets. Each gives a boolean n×q matrix that holds the true label of every row."""
+"""Generators of candidate sets. Each gives a boolean n×q matrix; only `with_noise` leaves a true label out of it."""
 
+from collections.abc import Mapping
 from typing import Literal
 
 import numpy as np
@@ -12,10 +13,78 @@ def with_false_labels(labels: np.ndarray, classes: int, count: int, seed: int) -
     """Exactly `count` false labels per row, drawn uniformly."""
     if not 0 <= count < classes:
         raise ValueError(f"{classes} classes allow 0 to {classes - 1} false labels, not {count}")
-    keys = np.where(_one_hot(labels, classes), -1.0, np.random.default_rng(seed).random((len(labels), classes)))
-    candidates = np.zeros(keys.shape, bool)
-    np.put_along_axis(candidates, np.argpartition(keys, count, axis=1)[:, : count + 1], True, axis=1)
+    return _with_more(_one_hot(labels, classes), count, np.random.default_rng(seed))
+
+
+def flipped(labels: np.ndarray, classes: int, probability: float, seed: int, at_least_one: bool = False) -> np.ndarray:
+    """Each false label enters independently. With `at_least_one`, a row that got none is given one, drawn uniformly."""
+    _check_shares(probability)
+    random = np.random.default_rng(seed)
+    candidates = _one_hot(labels, classes) | (random.random((len(labels), classes)) < probability)
+    if at_least_one:
+        _check_classes(classes, 2)
+        candidates = _with_more(candidates, candidates.sum(1) == 1, random)
     return candidates
+
+
+def uniform_subsets(labels: np.ndarray, classes: int, seed: int, released: bool = False) -> np.ndarray:
+    """Every set with the true label, except the full one, is equally likely (Feng et al., NeurIPS 2020).
+
+    `released` follows CAVL's code, whose sets are smaller: their sizes are those of all proper, non-empty subsets.
+    """
+    _check_classes(classes, 2)
+    random = np.random.default_rng(seed)
+    sizes = np.zeros(len(labels), int)
+    while count := (redrawn := (sizes == 0) | (sizes == classes)).sum():
+        sizes[redrawn] = (
+            random.binomial(classes, 0.5, count) if released else 1 + random.binomial(classes - 1, 0.5, count)
+        )
+    return _with_more(_one_hot(labels, classes), sizes - 1, random)
+
+
+def cour(labels: np.ndarray, classes: int, share: float, count: int, epsilon: float | None, seed: int) -> np.ndarray:
+    """A share of the rows gets `count` false labels. With probability `epsilon`, the next class is one of them."""
+    _check_shares(share, epsilon or 0)
+    fewest, most = (0, classes - 1) if epsilon is None else (1, classes - 2)
+    if not fewest <= count <= most:
+        condition = "" if epsilon is None else "with epsilon, "
+        allowed = f"{fewest} to {most} false labels, not {count}" if fewest <= most else "no false label"
+        raise ValueError(f"{condition}{classes} classes allow {allowed}")
+    random, true = np.random.default_rng(seed), _one_hot(labels, classes)
+    picked = _pick(len(labels), share, random)
+    if epsilon is None:
+        return _with_more(true, picked * count, random)
+    partner, accompanied = np.roll(true, 1, axis=1), picked & (random.random(len(labels)) < epsilon)
+    return _with_more(true | partner, picked * count - accompanied, random) & ~(partner & ~accompanied[:, None])
+
+
+def by_flip_matrix(labels: np.ndarray, classes: int, matrix: np.ndarray, seed: int) -> np.ndarray:
+    """False label j enters a row of class y with probability `matrix[y, j]`."""
+    if matrix.shape != (classes, classes):
+        raise ValueError(
+            f"{classes} classes need a {classes} x {classes} matrix, not {' x '.join(map(str, matrix.shape))}"
+        )
+    _check_shares(matrix.min(), matrix.max())
+    return _one_hot(labels, classes) | (np.random.default_rng(seed).random((len(labels), classes)) < matrix[labels])
+
+
+def circular_matrix(classes: int, probabilities: Mapping[int, float]) -> np.ndarray:
+    """The flip matrix with these probabilities at these offsets from the true class, modulo the class count."""
+    _check_classes(classes, len(probabilities) + 1)  # With fewer, two offsets would name one class.
+    matrix = np.eye(classes)
+    for offset, probability in probabilities.items():
+        matrix += probability * np.roll(np.eye(classes), offset, axis=1)
+    return matrix
+
+
+def with_noise(candidates: np.ndarray, labels: np.ndarray, share: float, seed: int) -> np.ndarray:
+    """Takes the true label from a share of the rows. One that had no other gets a false label, drawn uniformly."""
+    _check_shares(share)
+    _check_classes(candidates.shape[1], 2)
+    random = np.random.default_rng(seed)
+    picked = _pick(len(labels), share, random)
+    lost = _one_hot(labels, candidates.shape[1]) & picked[:, None]
+    return _with_more(candidates | lost, ~(candidates & ~lost).any(1), random) & ~lost
 
 
 def instance_dependent(labels: np.ndarray, logits: np.ndarray, rule: FlipRule, rate: float, seed: int) -> np.ndarray:
@@ -34,6 +103,29 @@ def flip_probabilities(labels: np.ndarray, logits: np.ndarray, rule: FlipRule, r
         return np.where(true, 1.0, softmax(logits, axis=1))
     among_false = softmax(np.where(true, -np.inf, logits), axis=1)
     return np.where(true, 1.0, np.minimum(1.0, rate * classes * among_false))
+
+
+def _with_more(sets: np.ndarray, counts: np.ndarray | int, random: np.random.Generator) -> np.ndarray:
+    """Adds to each row its count of the labels that it lacks, drawn uniformly."""
+    order = np.where(sets, -1.0, random.random(sets.shape)).argsort(1)
+    enlarged = np.empty_like(sets)
+    np.put_along_axis(enlarged, order, np.arange(sets.shape[1]) < (sets.sum(1) + counts)[:, None], axis=1)
+    return enlarged
+
+
+def _pick(rows: int, share: float, random: np.random.Generator) -> np.ndarray:
+    return random.permutation(rows) < round(share * rows)
+
+
+def _check_shares(*shares: float) -> None:
+    for share in shares:
+        if not 0 <= share <= 1:
+            raise ValueError(f"a probability or share lies between 0 and 1, and {share:g} does not")
+
+
+def _check_classes(classes: int, fewest: int) -> None:
+    if classes < fewest:
+        raise ValueError(f"it needs {fewest} classes or more, not {classes}")
 
 
 def _one_hot(labels: np.ndarray, classes: int) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -12,12 +13,14 @@ import torch
 from pllbench.experiments.runs import Learner
 from pllbench.experiments.workplace import Workplace
 from pllbench.hashing import derive_seed
+from pllbench.methods.base import ContractError
 from pllbench.methods.classical.contract import ClassicalMethod
 from pllbench.methods.deep.contract import DeepMethod
 from pllbench.results.record import Selection
 from pllbench.training.acceleration import Compiled
 from pllbench.training.checkpoint import Checkpoint
 from pllbench.training.inputs import Scaling, fit_scaling
+from pllbench.training.randomness import seeded_everywhere
 from pllbench.training.trainer import Member, Trainer
 
 CURVE_POINTS = 10
@@ -61,7 +64,9 @@ class Fit:
 
 def deep_method(learner: Learner) -> DeepMethod:
     assert issubclass(learner.method, DeepMethod)
-    return learner.method(learner.settings)
+    with _own_randomness(learner, 0):
+        method = learner.method(learner.settings)
+    return learner.layout.apply(method) if learner.layout else method
 
 
 def curve_epochs(learner: Learner) -> list[int]:
@@ -101,17 +106,42 @@ def fit_stack(
 def fit_classical(assignment: Assignment) -> Fit:
     method, predict = fitted_classical(assignment.learner, assignment.lesson)
     predictions = [predict(assignment.test_rows)]
-    return Fit(predictions, recovered=method.recovered_labels(), details=dict(method.details), caveat=method.caveat)
+    with _own_randomness(assignment.learner, method.seed):
+        recovered = _labels(method.recovered_labels(), *assignment.lesson.candidates.shape, "recovered_labels")
+    details = {key: value.item() if isinstance(value, np.generic) else value for key, value in method.details.items()}
+    return Fit(predictions, recovered=recovered, details=details, caveat=method.caveat)
 
 
 def fitted_classical(learner: Learner, lesson: Lesson) -> tuple[ClassicalMethod, Callable[[np.ndarray], np.ndarray]]:
     """The method, and a function that predicts rows of the data set with it."""
     assert issubclass(learner.method, ClassicalMethod)
-    method = learner.method(learner.settings, derive_seed(*lesson.trial, "method"))
+    seed = derive_seed(*lesson.trial, "method")
+    if learner.method.code_hash:
+        seed %= 2**32  # scikit-learn takes no larger one.
     flat = lesson.features.reshape(len(lesson.features), -1)
     mean, std = fit_scaling(flat, lesson.rows)
-    method.fit((flat[lesson.rows] - mean) / std, lesson.candidates)
-    return method, lambda rows: method.predict((flat[rows] - mean) / std)
+    with _own_randomness(learner, seed):
+        method = learner.method(learner.settings, seed)
+        method.fit((flat[lesson.rows] - mean) / std, lesson.candidates.copy())
+
+    def predict(rows: np.ndarray) -> np.ndarray:
+        with _own_randomness(learner, seed):
+            return _labels(method.predict((flat[rows] - mean) / std), len(rows), lesson.candidates.shape[1], "predict")
+
+    return method, predict
+
+
+def _own_randomness(learner: Learner, seed: int) -> AbstractContextManager[object]:
+    return seeded_everywhere(seed, torch.device("cpu")) if learner.method.code_hash else nullcontext()
+
+
+def _labels(returned: Any, rows: int, classes: int, function: str) -> np.ndarray:
+    """A column or a matrix would broadcast against the true labels, and give a wrong accuracy."""
+    labels = np.asarray(returned)
+    if labels.shape != (rows,) or not np.isin(labels, np.arange(classes)).all():
+        found = "other values" if labels.shape == (rows,) else f"shape {labels.shape}"
+        raise ContractError(f"{function}() must return {rows} labels from 0 to {classes - 1}, and gave {found}")
+    return labels.astype(np.int64)
 
 
 def _point(loss: float, scores: np.ndarray) -> tuple[float, torch.Tensor] | None:

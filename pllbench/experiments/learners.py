@@ -1,14 +1,25 @@
 """A row's settings and search on one problem, from its defaults, the protocol and the command line."""
 
+from importlib import import_module
 from typing import Any
 
 from pllbench.data.dataset import DatasetInfo
-from pllbench.experiments.method_settings import TRAINING_KEYS, check_backbone, is_deep, split_settings
+from pllbench.experiments.layouts import with_layout
+from pllbench.experiments.method_settings import (
+    IMAGE_KEYS,
+    TRAINING_KEYS,
+    check_backbone,
+    is_deep,
+    own_ranges,
+    split_settings,
+)
 from pllbench.experiments.protocol import Section
 from pllbench.experiments.request import Overrides
-from pllbench.experiments.rows import ROWS, Row
+from pllbench.experiments.rows import Row
 from pllbench.experiments.runs import Learner
 from pllbench.experiments.search import Tuning
+from pllbench.methods.snapshot import module_hash
+from pllbench.networks.registry import BACKBONES, backbone_plugins
 
 
 def make_learner(row: Row, data: DatasetInfo, candidates: str, section: Section, overrides: Overrides) -> Learner:
@@ -23,14 +34,14 @@ def make_learner(row: Row, data: DatasetInfo, candidates: str, section: Section,
         **row.variant,
         **overrides.by_method.get(row.name, {}),
     }
-    settings, training = split_settings(method, start | fixed, row.name)
+    settings, training = split_settings(method, _for_data(start | fixed, row, data), row.name)
     ranges = {
         **({key: values for key, values in section.search.items() if key in TRAINING_KEYS} if deep else {}),
-        **method.search,
+        **(own_ranges(method) if method.code_hash and section.tune else method.search),
         **_followed(row, section.search),
         **section.search.get(row.name, {}),
     }
-    space = {key: values for key, values in ranges.items() if key not in fixed and values != []}
+    space = {key: values for key, values in _for_data(ranges, row, data).items() if key not in fixed and values != []}
     tuning = None
     if section.tune and space:
         tuning = Tuning(
@@ -40,22 +51,37 @@ def make_learner(row: Row, data: DatasetInfo, candidates: str, section: Section,
             inner_folds=section.inner_folds,
             space=space,
         )
-    if deep:
-        for backbone in (training.backbone, *(space.get("backbone", []) if tuning else [])):
-            check_backbone(backbone, data)
-    return Learner(method, settings, training if deep else None, tuning)
+    if not deep:
+        return Learner(method, settings, None, tuning)
+    backbones = sorted({training.backbone, *(space.get("backbone", []) if tuning else [])})
+    for backbone in backbones:
+        check_backbone(backbone, data)
+    learner = Learner(method, settings, training, tuning, backbone_hash="".join(map(_backbone_hash, backbones)))
+    return with_layout(learner, data.shape, data.classes)
 
 
-def stated_overrides(row: Row, overrides: Overrides) -> dict[str, Any]:
+def stated_overrides(row: Row, data: DatasetInfo, overrides: Overrides) -> dict[str, Any]:
     """What `--set METHOD.KEY=VALUE` changes in this row."""
     followed = {key: value for key, value in _followed(row, overrides.by_method).items() if key not in row.variant}
-    return followed | overrides.by_method.get(row.name, {})
+    return _for_data(followed | overrides.by_method.get(row.name, {}), row, data)
+
+
+def _for_data(values: dict[str, Any], row: Row, data: DatasetInfo) -> dict[str, Any]:
+    """Without the keys that do nothing on this data, which would only make equal runs look different."""
+    idle = IMAGE_KEYS if data.kind != "images" and is_deep(row.method) else ()
+    return {key: value for key, value in values.items() if key not in idle}
+
+
+def _backbone_hash(name: str) -> str:
+    if name in BACKBONES:
+        return ""
+    return module_hash(import_module(backbone_plugins().entry(name).module))
 
 
 def _followed(row: Row, by_method: dict[str, Any]) -> dict[str, Any]:
     """The followed method's entries, as far as this row's method has those keys."""
     entries = by_method.get(row.follows, {})
-    if not entries or ROWS[row.follows].method is row.method:
+    if not entries or row.follows == row.method.name:
         return entries
     keys = {*row.method.settings_type.model_fields, *TRAINING_KEYS}
     return {key: value for key, value in entries.items() if key in keys}

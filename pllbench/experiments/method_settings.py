@@ -9,10 +9,11 @@ from pllbench.experiments.validation import validate
 from pllbench.methods.base import LogUniform, Method, Range, Settings
 from pllbench.methods.deep.contract import DeepMethod
 from pllbench.names import resolve_name
-from pllbench.networks.registry import BACKBONES, NEED_IMAGES
+from pllbench.networks.registry import BACKBONES, NEED_IMAGES, needs_images
 from pllbench.training.settings import TrainingSettings
 
 TRAINING_KEYS = tuple(TrainingSettings.model_fields)
+IMAGE_KEYS = ("augment", "mirror")  # They do nothing on tabular data.
 
 
 def is_deep(method: type[Method]) -> bool:
@@ -51,8 +52,22 @@ def check_ranges(method: type[Method], ranges: object, where: str) -> dict[str, 
     return checked
 
 
+def own_ranges(method: type[Method]) -> dict[str, Range]:
+    """The method's `search`, checked as a protocol's is."""
+    ranges: object = method.search
+    if isinstance(ranges, dict):
+        ranges = {key: _written_out(values) for key, values in ranges.items()}
+    return check_ranges(method, ranges, f"{method.name}, search")
+
+
+def _written_out(values: object) -> object:
+    if isinstance(values, LogUniform):
+        return values.model_dump()
+    return list(values) if isinstance(values, tuple | range) else values
+
+
 def check_backbone(backbone: str, data: DatasetInfo) -> None:
-    if backbone in NEED_IMAGES and data.kind != "images":
+    if needs_images(backbone) and data.kind != "images":
         others = ", ".join(name for name in BACKBONES if name not in NEED_IMAGES)
         raise InputError(
             f"The backbone {backbone} needs images, and {data.name} is tabular. "

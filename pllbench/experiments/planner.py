@@ -3,7 +3,8 @@
 import math
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
 
 from pllbench.data.catalogue import CATALOGUE
 from pllbench.data.dataset import DatasetInfo
@@ -11,12 +12,15 @@ from pllbench.data.store import BUILT_IN, DataStore
 from pllbench.errors import InputError
 from pllbench.experiments.candidate_settings import resolve_candidates
 from pllbench.experiments.learners import make_learner, stated_overrides
+from pllbench.experiments.method_settings import IMAGE_KEYS
 from pllbench.experiments.protocol import Protocol, Section, load_protocol
 from pllbench.experiments.protocol_tables import protocol_tables
 from pllbench.experiments.request import Overrides, Request, parse_overrides
-from pllbench.experiments.rows import Row, resolve_row
+from pllbench.experiments.rows import ROWS, Row, add_row
 from pllbench.experiments.runs import Run, TrialSpec
 from pllbench.experiments.sampling import make_sampling
+from pllbench.methods.external import names_a_file
+from pllbench.own_code import OwnCodeError, own_code
 from pllbench.results.plan import NATURAL, Cell, DatasetFacts, Plan, PlannedRun, TuningFacts
 
 ALL = "all"
@@ -27,10 +31,14 @@ class Planned:
     plan: Plan
     cells: list[list[Run]]  # The runs of each distinct cell.
     notices: list[str]
+    protocol: Protocol  # With the rows of the request's own methods.
+    methods: tuple[str, ...]  # The request's, as names of those rows.
+    failures: dict[str, str] = field(default_factory=dict)  # Rows left out, each with the traceback of its code.
 
 
-def make_plan(request: Request, store: DataStore) -> Planned:
-    protocol = load_protocol(request.protocol, store.resolve)
+def make_plan(request: Request, store: DataStore, protocol: Protocol | None = None) -> Planned:
+    """A cluster job passes the protocol as it was submitted, so that it reads neither that file nor a method's."""
+    protocol, methods = _with_methods(request, store, protocol)
     overrides = parse_overrides(request, protocol.rows)
     notices: list[str] = []
     datasets = _choose_datasets(request, protocol, store, notices)
@@ -43,12 +51,19 @@ def make_plan(request: Request, store: DataStore) -> Planned:
     sections = [protocol.section(data.name, data.kind).model_copy(update=overrides.tuning) for data in datasets]
     if (request.select or request.strategy) and not any(section.tune for section in sections):
         raise InputError("--select and --strategy shape a search, and nothing is tuned here. Add --tune N.")
+    failures: dict[str, str] = {}
     cells = [
         cell
         for data, section in zip(datasets, sections, strict=True)
-        for cell in _cells_of(data, section, request, protocol, overrides)
+        for cell in _cells_of(
+            data, section, _rows_of(methods, section, protocol), request, protocol, overrides, failures
+        )
     ]
-    _check_overrides_apply(overrides, [protocol.rows[cell.method] for cell, _ in cells])
+    if not cells:
+        raise OwnCodeError("\n".join(dict.fromkeys(failures.values())))
+    _check_overrides_apply(overrides, [protocol.rows[name] for name in (*(c.method for c, _ in cells), *failures)])
+    _check_image_keys(overrides, datasets)
+    notices += _layout_notices(cells)
     for data in datasets:
         store.verify(data.name)
     listed = [method for _, table in reversed(protocol.layers) for method in table.get("methods", [])]
@@ -63,7 +78,25 @@ def make_plan(request: Request, store: DataStore) -> Planned:
         cells=[cell for cell, _ in cells],
     )
     # Cells may share their runs: the ceiling is the same at every r.
-    return Planned(plan, list({cell.fingerprint: runs for cell, runs in cells}.values()), notices)
+    distinct = list({cell.fingerprint: runs for cell, runs in cells}.values())
+    return Planned(plan, distinct, notices, protocol, methods, failures)
+
+
+def _with_methods(request: Request, store: DataStore, protocol: Protocol | None) -> tuple[Protocol, tuple[str, ...]]:
+    """Files and classes are loaded first, so that the protocol may name them. Other names may be its variants."""
+    rows = dict(ROWS)
+    texts = [
+        each if isinstance(each, str) and not names_a_file(each) else add_row(each, rows) for each in request.methods
+    ]
+    protocol = protocol or load_protocol(request.protocol, store.resolve, rows)
+    rows = dict(protocol.rows)
+    methods = tuple(ALL if text.casefold() == ALL else add_row(text, rows) for text in texts or [ALL])
+    return replace(protocol, rows=rows), methods
+
+
+def _rows_of(methods: tuple[str, ...], section: Section, protocol: Protocol) -> list[Row]:
+    names = (name for text in methods for name in (section.methods if text == ALL else [text]))
+    return [protocol.rows[name] for name in dict.fromkeys(names)]
 
 
 def _choose_datasets(request: Request, protocol: Protocol, store: DataStore, notices: list[str]) -> list[DatasetInfo]:
@@ -79,18 +112,27 @@ def _choose_datasets(request: Request, protocol: Protocol, store: DataStore, not
 
 
 def _cells_of(
-    data: DatasetInfo, section: Section, request: Request, protocol: Protocol, overrides: Overrides
+    data: DatasetInfo,
+    section: Section,
+    rows: list[Row],
+    request: Request,
+    protocol: Protocol,
+    overrides: Overrides,
+    failures: dict[str, str],
 ) -> Iterator[tuple[Cell, list[Run]]]:
     first_seed = protocol.seed if request.seed is None else request.seed
     seeds = range(first_seed, first_seed + (request.trials or section.trials))
-    texts = request.methods or [ALL]
-    named = [section.methods if text.casefold() == ALL else [resolve_row(text, protocol.rows)] for text in texts]
-    rows = [protocol.rows[name] for name in dict.fromkeys(name for names in named for name in names)]
+    failures |= {row.name: row.failure for row in rows if row.failure}
     asked = [resolve_candidates(text) for text in [*(f"r={count}" for count in request.r), *request.candidates]]
     for candidates in [NATURAL] if data.kind == "real-world" else dict.fromkeys(asked or section.candidates):
-        for row in rows:
+        for row in (row for row in rows if not row.failure):
             sampling = make_sampling(data, "r=0" if row.role == "ceiling" else candidates, section)
-            learner = make_learner(row, data, sampling.candidates, section, overrides)
+            try:
+                with own_code(f"{row.name} failed on {data.name}") if row.method.code_hash else nullcontext():
+                    learner = make_learner(row, data, sampling.candidates, section, overrides)
+            except OwnCodeError as error:
+                failures.setdefault(row.name, str(error))
+                continue
             trials = [TrialSpec(sampling, seed, fold) for seed in seeds for fold in range(sampling.folds or 1)]
             runs = [Run(trial, learner, is_first=trial is trials[0]) for trial in trials]
             yield _describe_cell(row, candidates, runs, protocol, overrides), runs
@@ -99,6 +141,22 @@ def _cells_of(
 def _check_overrides_apply(overrides: Overrides, rows: list[Row]) -> None:
     for method in overrides.by_method.keys() - {name for row in rows for name in (row.name, row.follows)}:
         raise InputError(f"--set names {method}, which is not among the methods to run. Add it to --methods.")
+
+
+def _check_image_keys(overrides: Overrides, datasets: list[DatasetInfo]) -> None:
+    if all(data.kind != "images" for data in datasets):
+        for key in set(IMAGE_KEYS) & set(overrides.shared).union(*overrides.by_method.values()):
+            raise InputError(f"--set names {key}, which changes images alone, and no set here has any. Leave it out.")
+
+
+def _layout_notices(cells: list[tuple[Cell, list[Run]]]) -> list[str]:
+    """Nothing is said of a method whose runs will show an exception."""
+    obstacles = {
+        (cell.method, layout.obstacle): None
+        for cell, (run, *_) in cells
+        if (layout := run.learner.layout) and layout.obstacle and not layout.failed
+    }
+    return [f"{method} cannot be stacked, so its models train singly: {obstacle}." for method, obstacle in obstacles]
 
 
 def _describe_cell(row: Row, candidates: str, runs: list[Run], protocol: Protocol, overrides: Overrides) -> Cell:
@@ -117,10 +175,11 @@ def _describe_cell(row: Row, candidates: str, runs: list[Run], protocol: Protoco
         protocol=protocol.name,
         fingerprint=runs[0].fingerprint,
         settings=learner.resolved,
-        overrides=stated_overrides(row, overrides),
+        overrides=stated_overrides(row, sampling.data, overrides),
         note=method.note,
         developed_on=[CATALOGUE[name].title if name in CATALOGUE else name for name in method.developed_on],
         folds=sampling.folds,
+        drawing=sampling.drawing,
         train_subset=sampling.train_subset,
         runs=[PlannedRun(run.trial.seed, run.trial.fold, run.key) for run in runs],
     )

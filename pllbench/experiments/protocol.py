@@ -12,14 +12,15 @@ from pllbench.data.dataset import Kind
 from pllbench.errors import InputError, within
 from pllbench.experiments.candidate_settings import GeneratorSettings, resolve_candidates
 from pllbench.experiments.criteria import Criterion
+from pllbench.experiments.flip_matrices import matrices_in
 from pllbench.experiments.method_settings import TRAINING_KEYS, check_assignments, check_ranges
-from pllbench.experiments.rows import ROWS, Row, Rows, resolve_row
+from pllbench.experiments.rows import ROWS, Row, Rows, add_row, plugin_rows
 from pllbench.experiments.search import Strategy
 from pllbench.experiments.toml_files import read_toml
 from pllbench.experiments.validation import validate
 from pllbench.methods.base import Settings
 from pllbench.methods.deep.contract import DeepMethod
-from pllbench.methods.registry import METHODS, resolve_method
+from pllbench.methods.external import names_a_file
 from pllbench.names import loose, resolve_name
 from pllbench.training.settings import TrainingSettings
 
@@ -46,7 +47,7 @@ class Section(TrainingSettings):
 
 
 class Variant(Settings):
-    method: Annotated[str, AfterValidator(resolve_method)]
+    method: str
     title: str = ""
     role: Literal["comparator", "control"] = "comparator"
     settings: Table = {}
@@ -87,8 +88,11 @@ def shipped_protocols() -> dict[str, Path]:
     return {path.stem: path for path in sorted(SHIPPED.glob("*.toml"))}
 
 
-def load_protocol(text: str, resolve_dataset: Callable[[str], str]) -> Protocol:
-    """A shipped protocol by name, or a file by path. What it leaves out comes from the protocol that it extends."""
+def load_protocol(text: str, resolve_dataset: Callable[[str], str], known: Rows = ROWS) -> Protocol:
+    """A shipped protocol by name, or a file by path. What it leaves out comes from the protocol that it extends.
+
+    It may name the rows in `known`, methods of installed packages, and methods in files, with paths from its folder.
+    """
     path = locate_protocol(text)
     file = validate(ProtocolFile, read_toml(path, f"{SHIPPED / BASE}.toml"), str(path))
     with within(str(path)):
@@ -97,10 +101,13 @@ def load_protocol(text: str, resolve_dataset: Callable[[str], str]) -> Protocol:
         tables |= {f"dataset.{resolve_dataset(name)}": table for name, table in file.dataset.items()}
         extended = resolve_name(file.extends, shipped_protocols(), "protocol to extend")
     is_base = path == SHIPPED / f"{BASE}.toml"
-    base = Protocol("", path, "", [], 0, ROWS, []) if is_base else load_protocol(extended, resolve_dataset)
-    variants = [_variant(name, table, f"{path}, [variants.{name}]") for name, table in file.variants.items()]
-    rows = base.rows | {row.name: row for row in variants}
-    layers = [(scope, _checked(table, rows, f"{path}, [{scope}]")) for scope, table in tables.items()]
+    base = Protocol("", path, "", [], 0, known, []) if is_base else load_protocol(extended, resolve_dataset, known)
+    rows = dict(base.rows)
+    _add_files(tables, rows, path)
+    for name, table in file.variants.items():
+        rows[name] = _variant(name, table, rows, path)
+    with matrices_in(path.parent):
+        layers = [(scope, _checked(table, rows, path.parent, f"{path}, [{scope}]")) for scope, table in tables.items()]
     if "candidates" in dict(layers)["real-world"]:
         raise InputError(f"{path}, [real-world]: these sets keep their own candidates. Remove the key `candidates`.")
     seed = file.seed if "seed" in file.model_fields_set else base.seed
@@ -116,16 +123,31 @@ def locate_protocol(text: str) -> Path:
     return shipped[resolve_name(text, shipped, "protocol")]
 
 
-def _variant(name: str, table: Table, where: str) -> Row:
-    if loose(name) in map(loose, [*ROWS, *TRAINING_KEYS, "all"]) or not re.fullmatch(r"\w[\w.-]*", name):
-        raise InputError(f"{where}: give the variant a name of its own, made of letters, digits, dots and hyphens.")
+def _add_files(tables: dict[str, Table], rows: Rows, path: Path) -> None:
+    """First, so that a variant or any section may call such a method by its name."""
+    for scope, table in tables.items():
+        texts = table.get("methods")
+        for text in texts if isinstance(texts, list) else []:
+            if isinstance(text, str) and names_a_file(text):
+                with within(f"{path}, [{scope}]"):
+                    add_row(text, rows, path.parent)
+
+
+def _variant(name: str, table: Table, rows: Rows, path: Path) -> Row:
+    where = f"{path}, [variants.{name}]"
     variant = validate(Variant, table, where)
-    method = METHODS[variant.method]
-    settings = check_assignments(method, variant.settings, where)
-    return Row(name, variant.title or name, method, variant.role, settings, follows=method.name)
+    with within(where):
+        varied = rows[add_row(variant.method, rows, path.parent)]
+    if varied.follows:
+        raise InputError(f"{where}: {varied.name} is a variant or a control itself. Vary {varied.follows}.")
+    taken = [*ROWS, *TRAINING_KEYS, "all", *(row.name for row in rows.values() if not row.follows)]
+    if loose(name) in map(loose, taken) or not re.fullmatch(r"\w[\w.-]*", name):
+        raise InputError(f"{where}: give the variant a name of its own, made of letters, digits, dots and hyphens.")
+    settings = {} if varied.failure else check_assignments(varied.method, variant.settings, where)
+    return Row(name, variant.title or name, varied.method, variant.role, settings, varied.name, varied.failure)
 
 
-def _checked(table: Table, rows: Rows, where: str) -> Table:
+def _checked(table: Table, rows: Rows, folder: Path, where: str) -> Table:
     """The keys that a section sets, validated and in their usual spellings."""
     section = validate(Section, table, where)
     checked: Table = section.model_dump(exclude_unset=True) | {"settings": {}, "search": {}}
@@ -134,16 +156,17 @@ def _checked(table: Table, rows: Rows, where: str) -> Table:
             exclude_unset=True
         )
         if section.methods:
-            checked["methods"] = [resolve_row(name, rows) for name in section.methods]
+            checked["methods"] = [add_row(name, rows, folder) for name in section.methods]
         for text, values in section.settings.items():
-            row = rows[resolve_row(text, rows)]
-            checked["settings"][row.name] = check_assignments(row.method, values, f"settings.{text}")
+            if not (row := rows[add_row(text, rows, folder)]).failure:
+                checked["settings"][row.name] = check_assignments(row.method, values, f"settings.{text}")
         for text, ranges in section.search.items():
-            name = resolve_name(text, [*TRAINING_KEYS, *rows], "training key or method under `search`")
+            known = [*TRAINING_KEYS, *rows, *([] if text in (*TRAINING_KEYS, *rows) else plugin_rows().offers)]
+            name = resolve_name(text, known, "training key or method under `search`")
             if name in TRAINING_KEYS:
                 checked["search"] |= check_ranges(DeepMethod, {name: ranges}, "search")
-            else:
-                checked["search"][name] = check_ranges(rows[name].method, ranges, f"search.{text}")
+            elif not (row := rows[add_row(name, rows)]).failure:
+                checked["search"][name] = check_ranges(row.method, ranges, f"search.{text}")
     return checked
 
 

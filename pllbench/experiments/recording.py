@@ -12,10 +12,12 @@ from pllbench import __version__
 from pllbench.data.dataset import UNKNOWN_LABEL
 from pllbench.experiments.fitting import Fit
 from pllbench.experiments.runs import Run
+from pllbench.experiments.selection import Diverged
 from pllbench.experiments.trials import Trial
 from pllbench.experiments.workplace import Workplace
 from pllbench.hashing import hash_arrays
-from pllbench.methods.base import NotApplicable
+from pllbench.methods.base import ContractError, NotApplicable
+from pllbench.own_code import own_traceback
 from pllbench.results.record import Curve, Record
 
 
@@ -56,11 +58,14 @@ def record_fit(run: Run, trial: Trial, fit: Fit, labels: np.ndarray, seconds: fl
     )
 
 
-def record_error(run: Run, error: Exception, place: Workplace) -> Record:
+def record_error(run: Run, error: BaseException, place: Workplace) -> Record:
     if isinstance(error, NotApplicable):
         return _write(run, place, status="not-applicable", reason=str(error))
     reason = f"{type(error).__name__}: {error}".splitlines()[0]
-    return _write(run, place, status="failed", reason=reason, traceback="".join(traceback.format_exception(error)))
+    if isinstance(error, ContractError | ChildProcessError | Diverged) and run.learner.runs_own_code:
+        return _write(run, place, status="failed", reason=reason)
+    trace = own_traceback(error) if run.learner.runs_own_code else "".join(traceback.format_exception(error))
+    return _write(run, place, status="failed", reason=reason, traceback=trace)
 
 
 def _write(run: Run, place: Workplace, arrays: dict[str, np.ndarray] | None = None, **fields: Any) -> Record:

@@ -8,7 +8,7 @@ from pllbench.errors import InputError
 from pllbench.experiments.method_settings import TRAINING_KEYS, check_assignments
 from pllbench.experiments.rows import Rows, resolve_row
 from pllbench.experiments.validation import validate
-from pllbench.methods.registry import METHODS
+from pllbench.methods.external import MethodLike
 from pllbench.training.settings import TrainingSettings
 
 
@@ -17,7 +17,7 @@ class Request:
     """Each field is named after its flag."""
 
     protocol: str = "paper"
-    methods: tuple[str, ...] = ()
+    methods: tuple[MethodLike, ...] = ()  # Names, FILE.py:CLASS, or classes.
     datasets: tuple[str, ...] = ()
     r: tuple[int, ...] = ()
     candidates: tuple[str, ...] = ()
@@ -38,7 +38,7 @@ class Request:
         for field, value in vars(self).items():
             if value != getattr(Request, field):
                 values = value if isinstance(value, tuple) else (value,)
-                words += [f"--{field.replace('_', '-')}", *map(str, values)]
+                words += [f"--{field.replace('_', '-')}", *(str(getattr(each, "__name__", each)) for each in values)]
         return shlex.join(words)
 
 
@@ -68,9 +68,11 @@ def parse_overrides(request: Request, rows: Rows) -> Overrides:
             raise InputError(f"{where}: write KEY=VALUE or METHOD.KEY=VALUE, such as lr=0.01 or terial.alpha=0.4.")
         if prefix:
             method = resolve_row(prefix, rows)
-            _add(by_method.setdefault(method, {}), check_assignments(rows[method].method, {key: value}, where), where)
+            checked = {} if rows[method].failure else check_assignments(rows[method].method, {key: value}, where)
+            _add(by_method.setdefault(method, {}), checked, where)
             continue
-        owners = [name for name, method in METHODS.items() if key in method.settings_type.model_fields]
+        owners = [row.name for row in rows.values() if key in row.method.settings_type.model_fields]
+        owners.sort(key=lambda name: not rows[name].method.code_hash)  # The user's own is the likeliest.
         if owners and key not in TRAINING_KEYS:
             raise InputError(f"{where}: '{key}' is a setting of one method. Name it: --set {owners[0]}.{assignment}")
         _add(shared, _training_keys({key: value}, where), where)

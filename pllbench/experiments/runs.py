@@ -1,6 +1,6 @@
 """A run, before it has happened: one method with its settings on one trial."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +10,8 @@ from pllbench.experiments.search import Tuning
 from pllbench.hashing import derive_seed, hash_values
 from pllbench.methods.base import Method, Settings
 from pllbench.results.record import Identity
+from pllbench.results.trial_store import trial_key
+from pllbench.training.probe import Layout
 from pllbench.training.settings import TrainingSettings
 
 
@@ -22,7 +24,7 @@ class TrialSpec:
     @property
     def key(self) -> str:
         sampling = self.sampling
-        return hash_values(sampling.data.content_hash, sampling.candidates, sampling.recipe, self.seed, self.fold)
+        return trial_key(sampling.data.content_hash, sampling.candidates, sampling.recipe, self.seed, self.fold)
 
     def seed_for(self, purpose: str) -> int:
         return derive_seed(self.seed, self.fold, purpose)
@@ -34,11 +36,17 @@ class Learner:
     settings: Settings
     training: TrainingSettings | None  # None for a classical method.
     tuning: Tuning | None = None
+    layout: Layout | None = None  # What a probe found, for a deep method from outside.
+    backbone_hash: str = ""  # Of the code of backbones from installed packages.
 
     def with_values(self, values: dict[str, Any]) -> "Learner":
         """One setting of its search."""
         settings, training = split_settings(self.method, self.resolved | values, self.method.name)
-        return Learner(self.method, settings, self.training and training)
+        return replace(self, settings=settings, training=self.training and training, tuning=None)
+
+    @property
+    def runs_own_code(self) -> bool:
+        return bool(self.method.code_hash or self.backbone_hash)
 
     @cached_property
     def resolved(self) -> dict[str, Any]:
@@ -63,6 +71,7 @@ class Run:
             seed=self.trial.seed,
             fold=self.trial.fold,
             tuning=self.learner.tuning.model_dump() if self.learner.tuning else None,
+            code_hash=self.learner.method.code_hash + self.learner.backbone_hash,
         )
 
     @cached_property

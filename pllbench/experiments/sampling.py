@@ -6,10 +6,12 @@ from typing import Any
 
 from pllbench.data.dataset import DatasetInfo
 from pllbench.errors import InputError
-from pllbench.experiments.candidate_settings import GeneratorSettings, false_label_count
+from pllbench.experiments.candidate_settings import GeneratorSettings, check_class_count, false_label_count, matrix_of
+from pllbench.experiments.flip_matrices import FlipMatrix
 from pllbench.experiments.method_settings import check_backbone
 from pllbench.experiments.protocol import Section
-from pllbench.results.plan import INSTANCE_DEPENDENT
+from pllbench.results.candidate_setting import CandidateSetting
+from pllbench.results.plan import INSTANCE_DEPENDENT, NATURAL, Drawing
 
 
 @dataclass(frozen=True)
@@ -21,11 +23,17 @@ class Sampling:
     folds: int  # 0 for a fixed test part.
     train_subset: int | None
     generator: GeneratorSettings | None  # For instance-dependent sets.
+    matrix: FlipMatrix | None = None  # `candidates` holds its hash, so the recipe need not.
 
     @cached_property
     def recipe(self) -> dict[str, Any]:
         generator = {"generator": self.generator.identity()} if self.generator else {}
         return {"folds": self.folds, "train_subset": self.train_subset} | generator
+
+    @property
+    def drawing(self) -> Drawing:
+        matrix_file = self.matrix.file_name if self.matrix else ""
+        return Drawing(data_hash=self.data.content_hash, recipe=self.recipe, matrix_file=matrix_file)
 
     def train_examples(self, fold: int) -> int:
         tested = len(range(fold, self.data.examples, self.folds)) if self.folds else self.data.test_examples
@@ -38,14 +46,18 @@ def make_sampling(data: DatasetInfo, candidates: str, section: Section) -> Sampl
             f"r = {count} is too many false labels for the {data.classes} classes of {data.name}. "
             f"Give --r values from 0 to {data.classes - 1}."
         )
+    setting = CandidateSetting.read(candidates)
+    matrix = matrix_of(setting)
+    if candidates != NATURAL:
+        check_class_count(setting, data.classes, matrix, data.name)
     folds = 0 if data.test_examples else section.folds
     if folds > data.examples:
         raise InputError(f"{data.name} has {data.examples} examples, too few for {folds} folds. Lower `folds`.")
     generator = None
-    if candidates == INSTANCE_DEPENDENT:
+    if setting.kind == INSTANCE_DEPENDENT:
         generator = GeneratorSettings(**section.generator)
         check_backbone(generator.backbone, data)
-    whole = Sampling(data, candidates, folds, None, generator)
+    whole = Sampling(data, candidates, folds, None, generator, matrix)
     most_rows = whole.train_examples(max(folds - 1, 0))
     is_subset = section.train_examples is not None and section.train_examples < most_rows
     return replace(whole, train_subset=section.train_examples) if is_subset else whole

@@ -30,7 +30,13 @@ def group_into_tasks(cells: Sequence[Sequence[Run]], budget: int, on_gpu: bool) 
     """Stacks follow from the plan and the budget alone, so a run meets the same neighbours however often it starts."""
     tasks: list[Task] = []
     for runs in cells:
-        tasks += _deep_tasks(runs, budget, on_gpu) if runs[0].learner.training else map(_classical_task, runs)
+        try:
+            tasks += [*(_deep_tasks(runs, budget, on_gpu) if runs[0].learner.training else map(_classical_task, runs))]
+        except (Exception, SystemExit):
+            if not runs[0].learner.runs_own_code:
+                raise
+            # Each run then meets the exception itself, and records it.
+            tasks += [Task(runs=(run,), seconds=STEP_OVERHEAD_SECONDS, memory=0, uses_threads=False) for run in runs]
     dataset_seconds: dict[str, float] = defaultdict(float)
     for task in tasks:
         dataset_seconds[task.runs[0].trial.sampling.data.name] += task.seconds

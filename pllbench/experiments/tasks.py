@@ -23,6 +23,7 @@ class Outcome(NamedTuple):
     key: str
     status: str
     reason: str
+    traceback: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,12 +46,12 @@ class Task:
         """Whatever goes wrong becomes a record, so that the other tasks go on."""
         try:
             return _outcomes(self._records(place))
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             if place.saving.stop:  # A library may turn the interrupt into an error of its own.
                 raise KeyboardInterrupt from None
             return self.fail(error, place)
 
-    def fail(self, error: Exception, place: Workplace) -> list[Outcome]:
+    def fail(self, error: BaseException, place: Workplace) -> list[Outcome]:
         outcomes = []
         for run in self.runs:
             try:
@@ -107,7 +108,7 @@ class GeneratorTask(Task):
 
 
 def _outcomes(records: Sequence[Record]) -> list[Outcome]:
-    return [Outcome(record.key, record.status, record.reason) for record in records]
+    return [Outcome(record.key, record.status, record.reason, record.traceback) for record in records]
 
 
 def _is_out_of_memory(error: Exception) -> bool:

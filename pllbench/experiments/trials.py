@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from pllbench.data.candidates import instance_dependent, with_false_labels
+from pllbench.data.candidates import instance_dependent
 from pllbench.data.dataset import UNKNOWN_LABEL, Dataset
 from pllbench.data.splits import Split, fixed_split, fold_split, with_fewer_rows
-from pllbench.experiments.candidate_settings import false_label_count
+from pllbench.experiments.candidate_settings import add_noise, draw_base
 from pllbench.experiments.runs import TrialSpec
 from pllbench.experiments.workplace import Workplace
-from pllbench.hashing import derive_seed
 from pllbench.methods.base import NotApplicable, Settings
 from pllbench.methods.deep.cc import CC
-from pllbench.results.plan import NATURAL
+from pllbench.results.candidate_setting import CandidateSetting
+from pllbench.results.plan import INSTANCE_DEPENDENT, NATURAL
 from pllbench.results.trial_store import Arrays, generator_path, stored_arrays, trial_path
 from pllbench.training.checkpoint import remove_checkpoint
 from pllbench.training.inputs import fit_scaling
@@ -63,21 +63,29 @@ def _draw(spec: TrialSpec, dataset: Dataset, place: Workplace) -> Arrays:
     arrays, labels = split._asdict(), dataset.labels[split.train]
     if dataset.candidates is not None and spec.sampling.candidates == NATURAL:
         return arrays | {"candidates": dataset.candidates[split.train]}
+    setting = CandidateSetting.read(spec.sampling.candidates)
     if generator is not None:
         logits = generator_logits(spec, dataset, place)
         candidates = instance_dependent(labels, logits, generator.rule, generator.rate, spec.seed_for("candidates"))
+        candidates = add_noise(setting, candidates, labels, spec.seed_for("noise"))
         return arrays | {"candidates": candidates, "generator_accuracy": np.array(np.mean(logits.argmax(1) == labels))}
-    count = false_label_count(spec.sampling.candidates)
-    assert count is not None
     if (labels == UNKNOWN_LABEL).any():
         raise NotApplicable("this set lacks the true labels of its training rows")
-    # Drawn for all rows, so that a row has one set throughout a round of cross-validation.
-    candidates = with_false_labels(dataset.labels, dataset.info.classes, count, derive_seed(spec.seed, "candidates"))
-    return arrays | {"candidates": candidates[split.train]}
+    # Cross-validation draws for all rows, so that a row has one set throughout a round. Otherwise only the training
+    # rows count, which makes a share of them exact; but stored runs have r=N drawn for all rows in either case.
+    every = np.arange(len(dataset.labels))
+    rows = every if spec.sampling.folds else split.train
+    drawn = every if setting.kind == "r" else rows
+    classes, matrix = dataset.info.classes, spec.sampling.matrix
+    sets = np.zeros((len(every), classes), bool)
+    sets[drawn] = draw_base(setting, dataset.labels[drawn], classes, spec.seed, matrix)
+    sets[rows] = add_noise(setting, sets[rows], dataset.labels[rows], spec.seed)
+    return arrays | {"candidates": sets[split.train]}
 
 
 def _generator_trial(spec: TrialSpec) -> TrialSpec:
-    """Trials with the same training rows share one network."""
+    """Trials with the same training rows share one network, whatever noise is added later."""
+    spec = replace(spec, sampling=replace(spec.sampling, candidates=INSTANCE_DEPENDENT))
     return spec if spec.sampling.folds else replace(spec, seed=0)
 
 

@@ -1,5 +1,6 @@
 """A process that performs tasks, and the parent's handle on it."""
 
+import io
 import multiprocessing
 import os
 import signal
@@ -12,6 +13,8 @@ from dataclasses import replace
 from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection
 
+from pllbench.errors import InputError
+from pllbench.experiments.shipping import pack, unpack
 from pllbench.experiments.tasks import Outcome, Task
 from pllbench.experiments.workplace import Workplace
 from pllbench.interrupts import STOP_SIGNALS, handling, shielding_children
@@ -67,13 +70,18 @@ class Worker:
         if self.process is None or not self.process.is_alive():
             self._spawn()
         self.task = task
+        try:
+            packed: bytes | InputError = pack(task)
+        except InputError as error:
+            packed = error  # It comes back as the task's failure.
         with suppress(ConnectionError):  # It has died, which `receive` reports.
-            self.connection.send(task)
+            self.connection.send(packed)
 
     def receive(self) -> Message:
         assert self.task and self.process
         try:
-            return self.connection.recv()
+            message = self.connection.recv()
+            return self.task.fail(message, self.place) if isinstance(message, InputError) else message
         except (EOFError, ConnectionError):
             self.process.join()
         # A scheduler signals every process of a job. If this one's turn is coming, no run has failed.
@@ -116,13 +124,25 @@ def _serve(connection: Connection, place: Workplace) -> None:
             threading.Thread(target=_end_unless_training, args=(place.saving,), daemon=True).start()
 
     threading.Thread(target=_end_with_parent, daemon=True).start()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A worker is killed in the end, with what a method has printed.
+        sys.stdout.reconfigure(line_buffering=True)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, stop)
     with suppress(KeyboardInterrupt, EOFError, ConnectionError):
         while not place.saving.stop:
-            perform_here(connection.recv(), place, connection.send)
+            if isinstance(task := _task_from(connection.recv()), Task):
+                perform_here(task, place, connection.send)
+            else:
+                connection.send(task)
     sys.stderr.flush()
     os._exit(INTERRUPTED)  # Unloading torch would take a second.
+
+
+def _task_from(packed: bytes | InputError) -> Task | InputError:
+    try:
+        return unpack(packed) if isinstance(packed, bytes) else packed
+    except InputError as error:
+        return error
 
 
 def _end_unless_training(saving: Saving) -> None:

@@ -33,6 +33,10 @@ class NotApplicable(Exception):
     """Raised by a method that declines a problem. The reason is a result, which tables show as "n/a"."""
 
 
+class ContractError(Exception):
+    """A method has returned something that its contract rules out. The message says what, so it needs no traceback."""
+
+
 class Method:
     name: ClassVar[str]  # On the command line.
     title: ClassVar[str]  # In tables.

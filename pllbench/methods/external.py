@@ -4,6 +4,7 @@ import inspect
 import json
 import re
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -88,8 +89,8 @@ def load_method(method: MethodLike, folder: Path = Path()) -> type[Method]:
     return METHODS[name] if name in METHODS else InPackage(name).load()
 
 
-def method_plugins() -> Plugins:
-    return Plugins("method", [*METHODS, *ALIASES])
+def method_plugins(reserved: Iterable[str] = ()) -> Plugins:
+    return Plugins("method", [*METHODS, *ALIASES, *reserved])
 
 
 def origin_of(method: type) -> Origin | None:

@@ -7,22 +7,25 @@ from pllbench.reporting.notes import accuracy_notes, win_tie_loss_notes
 from pllbench.reporting.published.tables import published_tables
 from pllbench.reporting.report import Grid, Report, Total
 from pllbench.reporting.scores import Score
+from pllbench.reporting.setting_words import is_counted, setting_label
 from pllbench.reporting.table import BETTER, BLANK, WORSE, Column, Entry, Table, counts_entry
 from pllbench.results.plan import NATURAL, DatasetFacts
 
 OUTCOME_MARKS = {"win": BETTER, "loss": WORSE}
+MOST_COMPARATOR_COLUMNS = 12
 
 
 def build_tables(report: Report) -> list[Table]:
     """In the appendix's order, after the accuracies that its first table sums up. Then those asked for by a flag."""
     tables = []
-    total = report.total()
+    totals = {"win-tie-loss": report.total(), "win-tie-loss-other": report.other_total()}
     for grid in report.grids:
         if grid.setting == NATURAL:
             tables.append(_facts_table([report.experiment.datasets[name] for name in grid.datasets]))
         tables.append(_accuracy_table(report, grid))
-        if total.tallies and grid.setting == total.grids[-1].setting:
-            tables.append(_win_tie_loss_table(report, total))
+        for key, total in totals.items():
+            if total.tallies and grid.setting == total.grids[-1].setting:
+                tables.append(_win_tie_loss_table(report, total, key))
     return tables + extra_tables(report) + (published_tables(report) if report.published else [])
 
 
@@ -36,17 +39,26 @@ def _accuracy_table(report: Report, grid: Grid) -> Table:
     return grid_table(report, grid, "accuracy", "Accuracy", entry, caption, notes)
 
 
-def _win_tie_loss_table(report: Report, total: Total) -> Table:
-    by_r = [
-        [Entry(grid.setting.replace("=", " = ")), *(counts_entry(grid.tally(method)) for method in total.tallies)]
-        for grid in total.grids
-    ]
+def _win_tie_loss_table(report: Report, total: Total, key: str) -> Table:
+    """With many comparators, they become the rows."""
+    settings = [*(setting_label(grid.setting) for grid in total.grids), "In total"]
+    methods = [report.method_titles[method] for method in total.tallies]
+    counts = [[counts_entry(grid.tally(method)) for method in total.tallies] for grid in total.grids]
+    counts.append([*map(counts_entry, total.tallies.values())])
+    if len(methods) > max(MOST_COMPARATOR_COLUMNS, len(settings)):
+        corner, headings = "Comparator", settings
+        sections = [[[Entry(method), *(row[index] for row in counts)] for index, method in enumerate(methods)]]
+    else:
+        corner, headings = "Candidates", methods
+        rows = [[Entry(setting), *entries] for setting, entries in zip(settings, counts, strict=True)]
+        sections = [rows[:-1], rows[-1:]]
+    where = "" if is_counted(total.grids[0].setting) else ", by candidate generator"
     return Table(
-        "win-tie-loss",
-        f"Win/tie/loss counts of {report.method_titles[report.reference]} against each comparator",
+        key,
+        f"Win/tie/loss counts of {report.method_titles[report.reference]} against each comparator{where}",
         win_tie_loss_caption(report, total),
-        [Column("Candidates"), *(Column(report.method_titles[method], "center") for method in total.tallies)],
-        [by_r, [[Entry("In total"), *map(counts_entry, total.tallies.values())]]],
+        [Column(corner), *(Column(heading, "center") for heading in headings)],
+        sections,
         win_tie_loss_notes(report, total),
     )
 

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from statistics import fmean
 
 from pllbench.reporting.phrases import assignments, counted, grouped, listed, row_name, scope, varying
 from pllbench.reporting.report import Grid, Report, Total
 from pllbench.reporting.scores import Score
+from pllbench.reporting.setting_words import is_counted, is_in_appendix, setting_definition
 from pllbench.reporting.statistics import LEVEL
-from pllbench.reporting.table import BETTER, CEILING, DEVELOPED, ORACLE, WORSE
+from pllbench.reporting.table import BETTER, CEILING, DEVELOPED, EXTERNAL, ORACLE, WORSE
 from pllbench.results.plan import INSTANCE_DEPENDENT, NATURAL, Cell
 
 APPENDIX = "the TERIAL appendix"
@@ -27,6 +29,7 @@ def accuracy_caption(report: Report, grid: Grid) -> list[str]:
     scores = list(grid.scores.values())
     bold = ", the best in bold" if any(map(grid.is_best, scores)) else ""
     sentences = [*_correspondence(report, grid), f"Test accuracy in percent, mean±std (divisor n−1){bold}."]
+    sentences += _generation(report, grid)
     if grid.comparisons:
         reference = report.method_titles[report.reference]
         sentences.append(f"{BETTER}/{WORSE}: {reference} is significantly better/worse ({_test([grid])}).")
@@ -49,6 +52,7 @@ def mark_legend(report: Report, scores: Sequence[Score]) -> list[str]:
             score.cell.role == "ceiling" for score in scores
         ),
         f"{ORACLE} marks oracle selection, which uses true labels.": (score.by_oracle for score in scores),
+        f"{EXTERNAL} marks a method that was run outside pllbench.": (score.is_external for score in scores),
     }
     return [sentence for sentence, marked in legend.items() if any(marked)]
 
@@ -58,9 +62,10 @@ def win_tie_loss_caption(report: Report, total: Total) -> list[str]:
     covered = listed(map(report.dataset_title, total.datasets))
     if any(grid.datasets != total.datasets for grid in grids):
         covered = "; ".join(f"{listed(map(report.dataset_title, grid.datasets))} at {grid.setting}" for grid in grids)
+    by_r = is_counted(grids[0].setting)
     return [
-        corresponds_to(5),
-        f"Each data set counts once for each r ({_test(grids)}).",
+        *[corresponds_to(5)] * by_r,
+        f"Each data set counts once for each {'r' if by_r else 'candidate setting'} ({_test(grids)}).",
         *_holm(grids),
         f"The total covers {covered}.",
         *provenance(report, scores_behind(grids)),
@@ -83,7 +88,25 @@ def _correspondence(report: Report, grid: Grid) -> list[str]:
         return []
     if grid.setting in APPENDIX_TABLES:
         return [corresponds_to(APPENDIX_TABLES[grid.setting])]
-    return [f"Corresponds to the accuracies behind Table 5 of {APPENDIX}."] if grid.setting.startswith("r=") else []
+    return [f"Corresponds to the accuracies behind Table 5 of {APPENDIX}."] if is_counted(grid.setting) else []
+
+
+def _generation(report: Report, grid: Grid) -> list[str]:
+    """The appendix's settings are told by their titles."""
+    if is_in_appendix(grid.setting):
+        return []
+    scores = [score for score in grid.scores.values() if score.cell.role != "ceiling"]
+    files = [name for score in scores if score.cell.drawing and (name := score.cell.drawing.matrix_file)]
+    definition = setting_definition(grid.setting, files[0] if files else "")
+    sizes: dict[str, dict[tuple[int, int], float]] = {}
+    for score in scores:
+        for trial, record in score.measured.items():
+            if record.mean_candidates is not None:
+                sizes.setdefault(report.dataset_title(score.cell.dataset), {})[trial] = record.mean_candidates
+    means = ", ".join(f"{fmean(own.values()):.2f} on {dataset}" for dataset, own in sizes.items())
+    return [
+        f"{heading}: {fact}." for heading, fact in {"Candidates": definition, "Mean set size": means}.items() if fact
+    ]
 
 
 def _holm(grids: Sequence[Grid]) -> list[str]:
@@ -129,6 +152,18 @@ def provenance(report: Report, scores: Sequence[Score]) -> list[str]:
 
 
 def tuning_sentences(report: Report, scores: Sequence[Score]) -> list[str]:
+    own = [score for score in scores if not score.is_external]
+    sentences = _own_tuning(report, own) if own else []
+    if external := [row_name(score) for score in scores if score.is_external]:
+        sentences = [sentence.replace("Nothing was tuned", "Nothing was tuned in pllbench") for sentence in sentences]
+        sentences.append(
+            "Run outside pllbench on the same splits and candidate sets, with training and tuning that it cannot "
+            f"vouch for: {listed(external)}."
+        )
+    return sentences
+
+
+def _own_tuning(report: Report, scores: Sequence[Score]) -> list[str]:
     tuned = [score for score in scores if score.cell.tuning]
     untuned = [score for score in scores if not score.cell.tuning]
     last_epoch = any(score.cell.family == "deep" for score in untuned)
@@ -162,4 +197,9 @@ def _search(score: Score) -> str:
 
 def _training(score: Score) -> str:
     settings = score.cell.settings
-    return f"{settings['backbone']} backbone, {counted(settings['epochs'], 'epoch')}"
+    parts = [f"{settings['backbone']} backbone", counted(settings["epochs"], "epoch")]
+    if settings.get("augment", "none") != "none":
+        parts.append(f"{settings['augment']} augmentation")
+    if settings.get("mirror"):
+        parts.append("mirroring allowed")
+    return ", ".join(parts)

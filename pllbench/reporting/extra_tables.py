@@ -21,8 +21,9 @@ def extra_tables(report: Report) -> list[Table]:
 
 
 def recovery_grids(report: Report) -> list[Grid]:
-    """A ceiling is given the true labels, and has none to recover."""
-    return [kept for grid in report.grids if (kept := grid.narrowed(lambda cell: cell.role != "ceiling")).scores]
+    """A ceiling is given the true labels, and has none to recover. An external row hands in test predictions alone."""
+    grids = (grid.narrowed(lambda cell: cell.role != "ceiling" and cell.family != "external") for grid in report.grids)
+    return [grid for grid in grids if grid.scores]
 
 
 def devices(score: Score) -> list[str]:

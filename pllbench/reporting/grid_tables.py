@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import get_args
 
-from pllbench.reporting.phrases import setting_key
 from pllbench.reporting.report import Grid, Report
 from pllbench.reporting.scores import Score, Summary
-from pllbench.reporting.table import BLANK, CEILING, DEVELOPED, ORACLE, Column, Entry, Table, mean_and_std
-from pllbench.results.plan import NATURAL, Role
+from pllbench.reporting.setting_words import setting_key, setting_phrase
+from pllbench.reporting.table import BLANK, CEILING, DEVELOPED, EXTERNAL, ORACLE, Column, Entry, Table, mean_and_std
+from pllbench.results.plan import Role
 
 
 def grid_table(
@@ -35,7 +35,7 @@ def grid_table(
         ]
         sections += [rows] if rows else []
     columns = [Column("Method"), *(Column(report.dataset_title(dataset)) for dataset in grid.datasets)]
-    title = f"{subject} {_where(grid.setting)}"
+    title = f"{subject} {setting_phrase(grid.setting)}"
     return Table(f"{key}-{setting_key(grid.setting)}", title, caption, columns, sections, notes, ruled=True)
 
 
@@ -49,12 +49,9 @@ def score_entry(report: Report, score: Score, summary: Summary, bold: bool = Fal
 
 def score_marks(report: Report, scores: Sequence[Score]) -> list[str]:
     """The reasons to read a figure that rests on these scores with care."""
-    marks = {DEVELOPED: map(report.is_development_set, scores), ORACLE: (score.by_oracle for score in scores)}
+    marks = {
+        DEVELOPED: map(report.is_development_set, scores),
+        ORACLE: (score.by_oracle for score in scores),
+        EXTERNAL: (score.is_external for score in scores),
+    }
     return [mark for mark, applies in marks.items() if any(applies)]
-
-
-def _where(setting: str) -> str:
-    if setting.startswith("r="):
-        r = int(setting.removeprefix("r="))
-        return f"with r = {r} false candidate label{'' if r == 1 else 's'}"
-    return "on the real-world data sets" if setting == NATURAL else f"with {setting} candidate sets"

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from pllbench.names import folder_name
 from pllbench.reporting.report import Report
 from pllbench.reporting.scores import Score
 
@@ -20,11 +19,6 @@ def counted(number: int, noun: str) -> str:
 
 def assignments(settings: Mapping[str, Any]) -> str:
     return ", ".join(f"{key}={value}" for key, value in sorted(settings.items()))
-
-
-def setting_key(setting: str) -> str:
-    """A candidate setting as part of a label or a file name."""
-    return folder_name(setting.replace("=", "") if setting.startswith("r=") else setting)
 
 
 def row_name(score: Score) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pllbench.errors import InputError
 from pllbench.names import loose, resolve_name
 from pllbench.reporting.scores import Comparison, Score, compare, score_cell
+from pllbench.reporting.setting_words import is_counted, is_in_appendix
 from pllbench.reporting.statistics import LEVEL, Outcome, holm_adjusted
 from pllbench.results.experiment import Experiment
 from pllbench.results.plan import Cell, Role
@@ -60,7 +61,7 @@ class Grid:
 
 @dataclass(frozen=True)
 class Total:
-    """Outcomes over every r."""
+    """Outcomes over several candidate settings."""
 
     grids: list[Grid]
     datasets: list[str]
@@ -97,7 +98,14 @@ class Report:
         return [counted for grid in self.grids if (counted := grid.of_role("comparator")).scores]
 
     def total(self) -> Total:
-        grids = [grid for grid in self.counted_grids() if grid.setting.startswith("r=")]
+        """Over every r."""
+        return self._total([grid for grid in self.counted_grids() if is_counted(grid.setting)])
+
+    def other_total(self) -> Total:
+        """Over the generated settings that the appendix does not have."""
+        return self._total([grid for grid in self.counted_grids() if not is_in_appendix(grid.setting)])
+
+    def _total(self, grids: list[Grid]) -> Total:
         covered = {dataset for grid in grids for dataset in grid.datasets}
         return Total(
             grids,

@@ -54,6 +54,10 @@ class Score:
         return self.cell.tuning is not None and self.cell.tuning.criterion == "oracle"
 
     @property
+    def is_external(self) -> bool:
+        return self.cell.family == "external"
+
+    @property
     def accuracy(self) -> Summary:
         return Summary(self.mean, self.std, self.values)
 

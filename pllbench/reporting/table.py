@@ -12,6 +12,7 @@ WORSE = "∘"
 DEVELOPED = "†"
 CEILING = "‡"
 ORACLE = "§"
+EXTERNAL = "¶"
 BLANK = "–"
 
 

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pllbench.results.plan import INSTANCE_DEPENDENT, NATURAL, Cell, DatasetFacts, Plan, PlannedRun, ProtocolTable
+from pllbench.results.candidate_setting import CandidateSetting
+from pllbench.results.plan import Cell, DatasetFacts, Plan, PlannedRun, ProtocolTable
 
 
 @dataclass(frozen=True)
@@ -21,12 +22,15 @@ class Experiment:
 def merge_plans(plans: Sequence[Plan]) -> Experiment:
     """The latest settings of a cell replace earlier ones; trials planned under those same settings add up."""
     plans = sorted(plans, key=lambda plan: plan.created_ns)
-    latest = plans[-1]
+    # The layout and the overrides are those of `run` commands: `score` only adds cells.
+    training = [plan for plan in plans if any(cell.family != "external" for cell in plan.cells)]
+    latest = (training or plans)[-1]
+    trained = {cell.method for plan in training for cell in plan.cells}
     current: dict[tuple[str, str, str], Cell] = {}
     given: dict[tuple[str, str, str], dict[str, Any]] = {}
     runs: dict[tuple[str, ...], set[PlannedRun]] = {}
     for plan in plans:
-        for cell in plan.cells:
+        for cell in (_set_apart(cell, trained) for cell in plan.cells):
             current[cell.position] = cell
             if cell.family == "deep":
                 given[cell.position] = plan.overrides
@@ -41,7 +45,9 @@ def merge_plans(plans: Sequence[Plan]) -> Experiment:
     facts = {dataset.name: dataset for plan in plans for dataset in plan.datasets}
     datasets = _ordered(facts, latest.dataset_order)
     methods = _ordered((cell.method for cell in current.values()), latest.method_order)
-    settings = sorted({cell.candidates for cell in current.values()}, key=_setting_order)
+    settings = sorted(
+        {cell.candidates for cell in current.values()}, key=lambda text: CandidateSetting.read(text).order
+    )
     cells = [
         kept.model_copy(update={"runs": sorted(runs[(*kept.position, kept.fingerprint)])})
         for setting in settings
@@ -60,7 +66,8 @@ def _ordered(names: Iterable[str], preferred: list[str]) -> list[str]:
     return [name for name in dict.fromkeys([*preferred, *present]) if name in present]
 
 
-def _setting_order(setting: str) -> tuple[int, int, str]:
-    if setting.startswith("r="):
-        return 0, int(setting.removeprefix("r=")), setting
-    return {INSTANCE_DEPENDENT: 1, NATURAL: 3}.get(setting, 2), 0, setting
+def _set_apart(cell: Cell, trained: set[str]) -> Cell:
+    """A scored row is kept, but gives up its name to a method that is later trained under that name."""
+    if cell.family != "external" or cell.method not in trained:
+        return cell
+    return cell.model_copy(update={"method": f"{cell.method}-external", "title": f"{cell.title} (external)"})

@@ -1,4 +1,4 @@
-"""What one `run` command planned, stored under its experiment's name."""
+"""What one `run` or `score` command planned, stored under its experiment's name."""
 
 from typing import Any, Literal, NamedTuple
 
@@ -38,6 +38,14 @@ class TuningFacts(Stored):
     keys: list[str]  # Those searched.
 
 
+class Drawing(Stored):
+    """With a candidate setting, a seed and a fold, this names a stored trial."""
+
+    data_hash: str
+    recipe: dict[str, Any]  # `sampling` in `Identity`.
+    matrix_file: str = ""  # The name of a flip matrix's file, for captions. It is in no key.
+
+
 class Cell(Stored):
     """One entry of a table: a method on a data set under one candidate setting."""
 
@@ -45,7 +53,7 @@ class Cell(Stored):
     candidates: str
     method: str
     title: str
-    family: Literal["deep", "classical"]
+    family: Literal["deep", "classical", "external"]  # An external row's predictions came through `score`.
     protocol: str
     fingerprint: str  # The hash of a run's identity without seed and fold. Only equal fingerprints pool.
     settings: dict[str, Any]  # As in `Identity`. A deep method's include `backbone` and `epochs`.
@@ -59,6 +67,7 @@ class Cell(Stored):
     variant_of: str = ""  # Where `method` names a variant: the method that it varies,
     variant: dict[str, Any] = {}  # and the settings that make it.
     tuning: TuningFacts | None = None
+    drawing: Drawing | None = None  # Absent from the plans of early releases.
 
     @property
     def position(self) -> tuple[str, str, str]:

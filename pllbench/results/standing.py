@@ -22,6 +22,7 @@ class Standing:
     counts: dict[tuple[str, str], Counter[str]]  # By data set and candidate setting: ok, failed, running and so on.
     total: Counter[str]  # A run that several cells share counts once.
     failures: list[Failure]
+    unscored: Counter[str]  # By external row: its trials without predictions. No `run` does them, so no count has them.
     states: dict[str, str]  # By run.
     workers: int
     seconds_left: float | None  # At the present number of workers, or else for one.
@@ -36,9 +37,13 @@ def take_standing(experiment: Experiment, store: RunStore) -> Standing:
     failures: dict[str, Failure] = {}
     durations: dict[tuple[str, ...], list[float]] = defaultdict(list)
     unfinished: dict[str, Cell] = {}
+    unscored: Counter[str] = Counter()
     for cell in experiment.cells:
         for run in cell.runs:
             record, claim = store.read_record(run.key), running.get(run.key)
+            if cell.family == "external" and record is None:
+                unscored[cell.method] += 1
+                continue
             state: str
             seconds = None
             if record and record.finished:
@@ -64,7 +69,9 @@ def take_standing(experiment: Experiment, store: RunStore) -> Standing:
             for key, cell in unfinished.items()
         )
         seconds_left = work / max(1, len(claims))
-    return Standing(counts, Counter(states.values()), list(failures.values()), states, len(claims), seconds_left)
+    return Standing(
+        counts, Counter(states.values()), list(failures.values()), unscored, states, len(claims), seconds_left
+    )
 
 
 def _kin(cell: Cell) -> list[tuple[str, ...]]:

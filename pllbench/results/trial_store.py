@@ -6,14 +6,20 @@ import zipfile
 import zlib
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from pllbench.errors import newer_format_error
 from pllbench.files import atomic_file
+from pllbench.hashing import hash_values
 
 TRIAL_FORMAT = 1
 Arrays = dict[str, np.ndarray]
+
+
+def trial_key(data_hash: str, candidates: str, recipe: dict[str, Any], seed: int, fold: int) -> str:
+    return hash_values(data_hash, candidates, recipe, seed, fold)
 
 
 def trial_path(runs_dir: Path, key: str) -> Path:
@@ -26,9 +32,9 @@ def generator_path(runs_dir: Path, key: str) -> Path:
 
 def stored_arrays(path: Path, make: Callable[[], Arrays]) -> Arrays:
     """The arrays at `path`, made first if absent or damaged. Of two processes that make them, both use one result."""
-    if (arrays := _read(path)) is not None:
+    if (arrays := read_arrays(path)) is not None:
         return arrays
-    damaged = path.exists() and _read(path) is None
+    damaged = path.exists() and read_arrays(path) is None
     arrays = make()
     draft = path.with_name(f".{uuid.uuid4().hex}.draft")
     with atomic_file(draft) as file:
@@ -36,7 +42,7 @@ def stored_arrays(path: Path, make: Callable[[], Arrays]) -> Arrays:
     try:
         (os.replace if damaged else os.link)(draft, path)  # Unlike a rename, a link never replaces a file.
     except FileExistsError:
-        return _read(path) or arrays
+        return read_arrays(path) or arrays
     except OSError:  # Some file systems have no links.
         draft.replace(path)
     finally:
@@ -44,7 +50,8 @@ def stored_arrays(path: Path, make: Callable[[], Arrays]) -> Arrays:
     return arrays
 
 
-def _read(path: Path) -> Arrays | None:
+def read_arrays(path: Path) -> Arrays | None:
+    """None if the file is absent or damaged."""
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
             arrays = dict(stored)

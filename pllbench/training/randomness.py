@@ -1,8 +1,10 @@
 """Each model's random streams. All derive from its seed and the epoch or step, so none has a state to save."""
 
+import random
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -20,6 +22,20 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
         yield
     finally:
         generator.set_state(saved)
+
+
+@contextmanager
+def seeded_everywhere(seed: int, device: torch.device) -> Iterator[None]:
+    """As `seeded`, for a user's code, which may draw on the CPU, from `numpy.random` and from `random` as well."""
+    saved = np.random.get_state(), random.getstate()
+    np.random.seed(seed % 2**32)
+    random.seed(seed)
+    try:
+        with seeded(seed, torch.device("cpu")), seeded(seed, device):
+            yield
+    finally:
+        np.random.set_state(saved[0])
+        random.setstate(saved[1])
 
 
 class Noise:

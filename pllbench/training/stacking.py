@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn.functional import batch_norm
 
 from pllbench.networks.backbone import ImageBackbone
+from pllbench.networks.plugin_backbone import PluginBackbone
 
 
 def stack_networks(networks: Sequence[nn.Module]) -> nn.Module:
@@ -74,7 +75,7 @@ def _trains_singly(module: nn.Module) -> bool:
     if type(module) in (nn.Linear, nn.BatchNorm1d):
         return False
     is_torch_layer = type(module).__module__.startswith("torch.nn.") and bool(module._parameters)
-    return is_torch_layer or isinstance(module, ImageBackbone)
+    return is_torch_layer or isinstance(module, ImageBackbone | PluginBackbone)
 
 
 def _stack(modules: Sequence[nn.Module], name: str, transposed: bool = False) -> Tensor:

@@ -12,12 +12,14 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from pllbench.hashing import derive_seed
-from pllbench.methods.deep.contract import Batch, DeepMethod, Model, Problem
+from pllbench.methods.base import ContractError
+from pllbench.methods.deep.contract import Batch, DeepMethod, Model, Problem, State
+from pllbench.networks.registry import BACKBONES
 from pllbench.training.acceleration import Compiled, Graphed
 from pllbench.training.hardware import Hardware
 from pllbench.training.inputs import Inputs, Scaling
 from pllbench.training.optimiser import StackOptimiser
-from pllbench.training.randomness import Noise, Streams, seeded
+from pllbench.training.randomness import Noise, Streams, seeded, seeded_everywhere
 from pllbench.training.settings import TrainingSettings
 from pllbench.training.stacking import stack_networks
 from pllbench.training.views import Views
@@ -44,6 +46,9 @@ class Trainer:
         self.sizes = [len(member.rows) for member in members]
         ((self.batch_size, self.steps_per_epoch),) = {self.training.batching(size) for size in self.sizes}
         self.total_epochs = self.training.epochs + method.extra_epochs
+        self.runs_own_code = bool(method.code_hash) or self.training.backbone not in BACKBONES
+        if len(members) > 1 and not method.model_axis:
+            raise ValueError("a method without a model axis trains one model at a time")
 
         self.inputs = Inputs(features, [member.scaling for member in members], self.device)
         seeds = [member.seed for member in members]
@@ -53,11 +58,11 @@ class Trainer:
         classes = members[0].candidates.shape[1]
         problem = Problem(features.shape[1:], classes, self.training.backbone, self.batch_size, self.steps_per_epoch)
         self.singles = [self._build(problem, member.seed) for member in members]
-        self.network = stack_networks(self.singles)
+        self.network = stack_networks(self.singles) if method.model_axis else self.singles[0]
         self.parameters = {name: values for name, values in self.network.named_parameters() if values.requires_grad}
 
         candidates = [torch.tensor(member.candidates, dtype=torch.float32) for member in members]
-        states = [method.initial_state(sets) for sets in candidates]
+        states = [self._initial_state(index, sets) for index, sets in enumerate(candidates)]
         self.rows = self._table([torch.tensor(member.rows) for member in members])
         self.candidates = self._table(candidates)
         self.state = {name: self._table([state[name] for state in states]) for name in states[0]}
@@ -65,7 +70,9 @@ class Trainer:
 
         self.loss_sums = torch.zeros(len(members), device=self.device)
         self.epoch, self.progress = torch.zeros((), device=self.device), torch.zeros((), device=self.device)
-        compiles = "compile" in hardware.accelerations and not method.draws
+        # A user's step that cannot be stacked may do anything that a compiler or a CUDA graph would get wrong.
+        self.is_eager = method.draws or not method.model_axis or (bool(method.code_hash) and not method.stackable)
+        compiles = "compile" in hardware.accelerations and not self.is_eager
         self.forward = Compiled(method.step) if compiles else method.step
         self.steps_done, self.step_count = 0, torch.zeros((), dtype=torch.long, device=self.device)
         self._start_phase(method.phase(0))
@@ -79,7 +86,8 @@ class Trainer:
             if self.steps_done % self.steps_per_epoch == 0:
                 pause()
                 for index in range(len(self.members)):
-                    self.method.before_epoch(epoch, self._model(index, epoch))
+                    with self._own_randomness(index, "epoch", epoch):
+                        self.method.before_epoch(epoch, self._model(index, epoch))
                 if self.method.phase(epoch) != self.phase:
                     self._start_phase(self.method.phase(epoch))
                 self.loss_sums.zero_()
@@ -103,7 +111,10 @@ class Trainer:
 
     def scores(self, model: int, rows: np.ndarray) -> np.ndarray:
         """One model's class scores for any rows of the data set."""
-        return self._evaluate(model, torch.tensor(rows, device=self.device), self.singles[model]).cpu().numpy()
+        scores = self._evaluate(model, torch.tensor(rows, device=self.device), self.singles[model])
+        if scores.shape != (expected := (len(rows), self.candidates.shape[-1])):
+            raise ContractError(f"the network must give scores of shape {expected}, and gave {tuple(scores.shape)}")
+        return scores.cpu().numpy()
 
     def representations(self, model: int, rows: np.ndarray) -> np.ndarray:
         represent = partial(self.method.representation, self.singles[model])
@@ -120,7 +131,7 @@ class Trainer:
             for name in self.parameters
         ]
         self.optimiser = StackOptimiser(self.training.optimizer, list(self.parameters.values()), rates)
-        graphs = "cuda-graphs" in self.hardware.accelerations and not self.method.draws
+        graphs = "cuda-graphs" in self.hardware.accelerations and not self.is_eager
         steps = (partial(self._step, phase, turn) for turn in range(self.method.turns))
         self.steps = [Graphed(step) if graphs else step for step in steps]
 
@@ -135,7 +146,8 @@ class Trainer:
             for positions in orders.split(self.batch_size, -1)[self.steps_done % self.steps_per_epoch :]:
                 if self.steps_done % self.steps_per_epoch:
                     pause()
-                self.steps[self.steps_done % len(self.steps)](positions)
+                with self._own_randomness(0, "step", self.steps_done):
+                    self.steps[self.steps_done % len(self.steps)](positions)
                 self.steps_done += 1
         finally:
             torch.set_flush_denormal(False)
@@ -155,16 +167,23 @@ class Trainer:
             noise=self.noise.at(self.step_count) if self.method.noise else Tensor(),
             steps=self.step_count,
         )
+        if not self.method.model_axis:
+            batch = _without_model_axis(batch)
         with self._precision():
             loss, new_state = self.forward(self.network, batch)
+        if self.method.code_hash:
+            _check_loss(loss, len(self.members))
         # No operation mixes models, so each gets the gradient of its own loss, and a NaN stays where it arose.
         self.optimiser.step(torch.autograd.grad(loss.sum(), self.optimiser.parameters, allow_unused=True))
         with torch.no_grad():
             if self.method.fresh_pass:
                 with self._precision():
-                    new_state = new_state | self.method.update(self.network(inputs), batch)
+                    new_state = new_state | self.method.update(self.network(batch.inputs), batch)
+            if self.method.code_hash:
+                _check_state(new_state, batch.state)
             for name, rows in new_state.items():
-                self.state[name].index_copy_(0, lines, rows.flatten(0, 1).to(self.state[name].dtype))
+                rows = rows.flatten(0, 1) if self.method.model_axis else rows
+                self.state[name].index_copy_(0, lines, rows.to(self.state[name].dtype))
             self.loss_sums += loss
             self.step_count += 1
 
@@ -173,16 +192,37 @@ class Trainer:
             return torch.autocast(self.device.type, torch.bfloat16, cache_enabled=False)  # A cache breaks capture.
         return nullcontext()
 
+    def _own_randomness(self, model: int, *purpose: object) -> AbstractContextManager[object]:
+        """Dropout and the like then depend on the seed and the step alone, and so repeat and resume exactly."""
+        if not self.runs_own_code:
+            return nullcontext()
+        return seeded_everywhere(derive_seed(self.members[model].seed, "own code", *purpose), self.device)
+
     @torch.no_grad()
     def _evaluate(self, model: int, rows: Tensor, part: Callable[[Tensor], Tensor]) -> Tensor:
+        modes = {layer: layer.training for layer in self.singles[model].modules()}
         self.singles[model].eval()
-        outputs = torch.cat([part(self.inputs.of_model(model, chunk)) for chunk in rows.split(EVALUATION_ROWS)])
-        self.singles[model].train()
+        with self._own_randomness(model, "evaluation"):
+            outputs = torch.cat([part(self.inputs.of_model(model, chunk)) for chunk in rows.split(EVALUATION_ROWS)])
+        for layer, mode in modes.items():
+            layer.training = mode
         return outputs
 
     def _build(self, problem: Problem, seed: int) -> nn.Module:
-        with seeded(derive_seed(seed, "initial weights"), torch.device("cpu")):
-            return self.method.build(problem).to(self.device)
+        seeding = seeded_everywhere if self.runs_own_code else seeded
+        with seeding(derive_seed(seed, "initial weights"), torch.device("cpu")):
+            network = self.method.build(problem)
+        if not isinstance(network, nn.Module):
+            raise ContractError(f"build() must return a torch.nn.Module, and returned {type(network).__name__}")
+        return network.to(self.device)
+
+    def _initial_state(self, model: int, candidates: Tensor) -> State:
+        with self._own_randomness(model, "initial state"):
+            state = self.method.initial_state(candidates)
+        rows = (len(candidates),)
+        if not (isinstance(state, dict) and all(isinstance(t, Tensor) and t.shape[:1] == rows for t in state.values())):
+            raise ContractError("initial_state() must return a dict of tensors, each with one row per example")
+        return state
 
     def _table(self, per_model: list[Tensor]) -> Tensor:
         """The models' rows one after another, padded to the longest training set. No batch visits the padding."""
@@ -195,3 +235,33 @@ class Trainer:
         evaluate = partial(self._evaluate, index, self.rows[own])
         random = np.random.default_rng([self.streams.draw_seeds[index], epoch])
         return Model(self.singles[index], self.candidates[own], state, evaluate, random)
+
+
+def _without_model_axis(batch: Batch) -> Batch:
+    return batch._replace(
+        inputs=batch.inputs[0],
+        candidates=batch.candidates[0],
+        rows=batch.rows[0],
+        state={name: rows[0] for name, rows in batch.state.items()},
+        draw=lambda sample, argument: batch.draw(sample, argument.unsqueeze(0))[0],
+        views=tuple(view[0] for view in batch.views),
+        noise=batch.noise[0] if batch.noise.numel() else batch.noise,
+    )
+
+
+def _check_loss(loss: object, models: int) -> None:
+    if not isinstance(loss, Tensor) or (loss.shape != (models,) and (models > 1 or loss.dim())):
+        found = f"has shape {tuple(loss.shape)}" if isinstance(loss, Tensor) else f"is a {type(loss).__name__}"
+        raise ContractError(f"the loss must be a tensor with one value per model, and {found}. End it with .mean(-1)")
+    if not loss.requires_grad:
+        raise ContractError("the loss has no gradient. Compute it from the logits, without .detach() or .item()")
+
+
+def _check_state(new: State, old: State) -> None:
+    if not isinstance(new, dict):
+        raise ContractError(f"update() must return a dict of new rows, and returned {type(new).__name__}")
+    for name, rows in new.items():
+        if name not in old:
+            raise ContractError(f"there are new rows for '{name}', and initial_state() made no such table")
+        if rows.shape != old[name].shape:
+            raise ContractError(f"new rows of '{name}' need shape {tuple(old[name].shape)}, not {tuple(rows.shape)}")

@@ -1,58 +1,36 @@
-"""What every registered method must do."""
+"""What every registered method must do. The checks are those of `pllbench check`."""
 
 import inspect
 import pkgutil
 from importlib import import_module
 
-import numpy as np
 import pytest
 
 import pllbench.methods
-from pllbench.experiments.method_settings import check_ranges
-from pllbench.methods.base import Method, NotApplicable
-from tests.support import CLASSES, DEEP, METHODS, blobs, member, method_named, trained
+from pllbench.experiments.check_bench import Bench
+from pllbench.experiments.checks import CHECKS
+from pllbench.methods.base import Method
+from tests.support import METHODS, method_named
 
-FEATURES, LABELS, CANDIDATES = blobs(400)
-TEST = np.arange(300, 400)
-
-
-def outputs(name, examples, seed=0, **training):
-    """Class scores of a deep method, or one-hot predictions of a classical one."""
-    rows = np.arange(examples)
-    if name in DEEP:
-        members = [member(FEATURES, CANDIDATES, rows, seed, **training)]
-        return trained(method_named(name), FEATURES, members).scores(0, TEST)
-    method = METHODS[name](METHODS[name].settings_type(), seed)
-    method.fit(FEATURES[rows], CANDIDATES[rows])
-    assert CANDIDATES[rows, method.recovered_labels()].all()
-    return np.eye(CLASSES)[method.predict(FEATURES[TEST])]
+# It declines where too few rows fit any of its codes.
+ALLOWED_NOTES = {("pl-ecoc", "tiny sets"), ("pl-ecoc", "full and singleton sets"), ("pl-ecoc", "images")}
+SHORTER = {"pl-svm": {"iterations": 100, "selection_iterations": 20}}
 
 
-@pytest.mark.parametrize("name", METHODS)
-def test_it_learns(name):
-    assert (outputs(name, 300, epochs=15, lr=0.03).argmax(1) == LABELS[TEST]).mean() > 0.85
-
-
-@pytest.mark.parametrize("name", METHODS)
-def test_it_repeats_under_one_seed(name):
-    first = outputs(name, 100, seed=1)
-    assert np.array_equal(first, outputs(name, 100, seed=1))
-    assert name not in DEEP or not np.array_equal(first, outputs(name, 100, seed=2))
-
-
-@pytest.mark.parametrize("examples", [2, 9, 33])
-@pytest.mark.parametrize("name", METHODS)
-def test_it_survives_a_set_below_or_just_above_the_batch_size(name, examples):
-    try:
-        assert np.isfinite(outputs(name, examples, backbone="mlp-bn", batch_size=32)).all()
-    except NotApplicable:
-        assert name == "pl-ecoc"
-
-
-@pytest.mark.parametrize("name", METHODS)
-def test_its_search_ranges_hold_valid_settings(name):
-    ranges = {key: r if isinstance(r, list) else r.model_dump() for key, r in METHODS[name].search.items()}
-    assert check_ranges(METHODS[name], ranges, name) == METHODS[name].search
+@pytest.mark.parametrize(
+    ("name", "check"),
+    [
+        pytest.param(name, check, id=f"{name}-{check.name.replace(' ', '-')}")
+        for name, method in METHODS.items()
+        for check in CHECKS
+        if check.applies_to(Bench(method))
+    ],
+)
+def test_it_keeps_the_contract(name, check):
+    deep = hasattr(METHODS[name], "step")
+    settings = method_named(name).settings.model_dump(exclude_unset=True) if deep else SHORTER.get(name, {})
+    verdict = check.run(Bench(METHODS[name], settings))
+    assert verdict.status == "ok" or (verdict.status == "note" and (name, check.name) in ALLOWED_NOTES), verdict
 
 
 def test_every_method_is_registered_with_a_source():
@@ -60,5 +38,5 @@ def test_every_method_is_registered_with_a_source():
     classes = {
         found for module in modules for _, found in inspect.getmembers(import_module(module.name), inspect.isclass)
     }
-    assert {found for found in classes if issubclass(found, Method) and hasattr(found, "name")} == set(METHODS.values())
+    assert {found for found in classes if issubclass(found, Method) and "name" in vars(found)} == set(METHODS.values())
     assert all(method.citation and method.title for method in METHODS.values())

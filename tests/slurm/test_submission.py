@@ -1,6 +1,7 @@
 """`--executor slurm` against stand-in programs."""
 
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from pllbench.training.trainer import Trainer
+from tests.own_methods.files import write_method
 from tests.processes import results
 from tests.support import blobs, records, save_dataset
 
@@ -39,6 +41,20 @@ def test_jobs_make_the_generators_and_give_the_results_of_a_local_run(submit, sl
     assert slurm.work() == [0, 0, 0]
     assert results("runs") == results("local")
     assert cli("report").stdout == cli("report", "--runs-dir", "local").stdout
+
+
+def test_jobs_run_a_users_methods_as_they_were_at_submission(submit, slurm, cli, while_following):
+    write_method("lab/mine.py", top="import helper")
+    Path("lab/helper.py").touch()
+    Path("lab/own.toml").write_text('[every]\nmethods = ["mine.py:MyMethod"]\nepochs = 2\nfolds = 2\ntune = 0\n')
+    broken = write_method("lab/bad.py", body='name = "bad"', loss="1 / 0")
+    sweep = f"run --datasets toy --protocol lab/own.toml --methods all {broken} --jobs 1"
+    cli(*sweep.split(), "--device", "cpu", "--runs-dir", "local")
+    while_following(lambda: (shutil.rmtree("lab"), slurm.work()))
+    result = submit("shards=2", sweep=sweep, exit_code=1)
+    assert "2 ok, 0 not applicable, 2 failed" in result.stdout
+    assert 'bad.py", line 14, in loss\n    return self.settings.scale * 1 / 0' in result.stderr
+    assert results("runs") == results("local")
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from pllbench.methods.base import Method, Settings
 from pllbench.networks.backbone import Backbone, Classifier, Shape
-from pllbench.networks.registry import BACKBONES
+from pllbench.networks.registry import new_backbone
 
 State = dict[str, Tensor]  # Tables with one row per training example.
 View = Literal["weak", "strong"]
@@ -29,7 +29,7 @@ class Problem:
     steps_per_epoch: int = 1
 
     def new_backbone(self) -> Backbone:
-        return BACKBONES[self.backbone](self.shape)
+        return new_backbone(self.backbone, self.shape)
 
 
 class Batch(NamedTuple):

@@ -16,7 +16,7 @@ class NoisyPiCOSettings(PiCOSettings):
 
 
 class NoisyPiCO(PiCO):
-    note = "By default ALIM and PiCO+ are told the noise rate of `noisy` candidate sets, and assume none elsewhere."
+    note = "By default ALIM and PiCO+ are told the rate of any noise added to the candidate sets, and assume no other."
     noise = MIXUP_NOISE
 
     @classmethod

@@ -9,9 +9,10 @@ from matplotlib.figure import Figure
 from pllbench.names import folder_name
 from pllbench.reporting.figures.canvas import finish, new_figure
 from pllbench.reporting.figures.request import Drawings, NotDrawable, Request, by_extending
-from pllbench.reporting.figures.series import label, line_style, mark_notes
+from pllbench.reporting.figures.series import BACKGROUND, BACKGROUND_NOTE, in_parts, label, line_style, mark_notes
 from pllbench.reporting.report import Report
 from pllbench.reporting.scores import Score
+from pllbench.reporting.setting_words import is_counted
 
 
 def draw(request: Request) -> Drawings:
@@ -19,7 +20,7 @@ def draw(request: Request) -> Drawings:
     by_dataset: dict[str, dict[tuple[str, int], Score]] = {}
     for grid in report.grids:
         for (dataset, method), score in grid.scores.items():
-            if grid.setting.startswith("r=") and score.measured:
+            if is_counted(grid.setting) and score.measured:
                 by_dataset.setdefault(dataset, {})[method, int(grid.setting.removeprefix("r="))] = score
     drawable = {dataset: scores for dataset, scores in by_dataset.items() if len({r for _, r in scores}) > 1}
     if not drawable:
@@ -28,14 +29,17 @@ def draw(request: Request) -> Drawings:
         flags = f"--datasets {shlex.quote(dataset)} --r 3 5 7"
         raise NotDrawable(f"It needs results at two values of r on one data set. {by_extending(flags)}")
     for dataset, scores in drawable.items():
-        yield f"accuracy-vs-r-{folder_name(dataset)}", _figure(report, dataset, scores)
+        for ending, methods in in_parts(report, [*scores.values()]).items():
+            yield f"accuracy-vs-r-{folder_name(dataset)}{ending}", _figure(report, dataset, scores, methods)
 
 
-def _figure(report: Report, dataset: str, scores: dict[tuple[str, int], Score]) -> Figure:
+def _figure(report: Report, dataset: str, scores: dict[tuple[str, int], Score], methods: list[str]) -> Figure:
     figure = new_figure(report.dataset_title(dataset), 2.2)
     axes = figure.subplots()
     counts = sorted({r for _, r in scores})
-    methods = [method for method in report.method_titles if any((method, r) in scores for r in counts)]
+    others = {method for method, _ in scores} - set(methods)
+    for method in sorted(others):
+        axes.plot(counts, [scores[method, r].mean if (method, r) in scores else math.nan for r in counts], **BACKGROUND)
     gap = min(0.012, 0.1 / len(methods)) * (counts[-1] - counts[0])  # Sets the bars of one r side by side.
     gap = min(gap, 0.6 * min(right - left for left, right in pairwise(counts)) / len(methods))
     legend = []
@@ -54,4 +58,5 @@ def _figure(report: Report, dataset: str, scores: dict[tuple[str, int], Score]) 
     if len(counts) <= 12:
         axes.set_xticks(counts)
     notes = ["Mean ± standard deviation over the trials. Points at one r are set slightly apart."]
-    return finish(figure, [*notes, *mark_notes(report, [*scores.values()])], legend)
+    shown = [score for (method, _), score in scores.items() if method in methods]
+    return finish(figure, [*notes, *[BACKGROUND_NOTE] * bool(others), *mark_notes(report, shown)], legend)

@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from pllbench.reporting.figures.canvas import finish, new_figure
 from pllbench.reporting.figures.request import Block, Drawings, NotDrawable, Request, blocks, by_extending
-from pllbench.reporting.figures.series import label, line_style, mark_notes
+from pllbench.reporting.figures.series import BACKGROUND, BACKGROUND_NOTE, in_parts, label, line_style, mark_notes
 from pllbench.reporting.report import Report
 from pllbench.reporting.scores import Score
 from pllbench.results.record import Curve
@@ -21,7 +21,8 @@ def draw(request: Request) -> Drawings:
     for block in blocks(request.report):
         if scores := [score for score in block.scores if _curves(score)]:
             found = True
-            yield f"curves-{block.key}", _figure(request.report, block, scores)
+            for ending, methods in in_parts(request.report, scores).items():
+                yield f"curves-{block.key}{ending}", _figure(request.report, block, scores, methods)
     if not found:
         raise NotDrawable(f"It needs a finished run of a deep method. {by_extending('--methods terial proden')}")
 
@@ -40,9 +41,13 @@ def _curves(score: Score) -> list[tuple[Curve, int]]:
     return [(record.curve, record.total) for record in score.measured.values() if record.curve and record.curve.epochs]
 
 
-def _figure(report: Report, block: Block, scores: Sequence[Score]) -> Figure:
+def _figure(report: Report, block: Block, every: Sequence[Score], methods: list[str]) -> Figure:
+    scores = [score for score in every if score.cell.method in methods]
     figure = new_figure(block.title, 3)
     upper, lower = figure.subplots(2, sharex=True, height_ratios=[5, 3])
+    for score in every:
+        if score.cell.method not in methods:
+            upper.plot(*mean_curve(score)[:2], **BACKGROUND)
     legend, losses = [], []
     for index, score in enumerate(scores):
         epochs, accuracy, loss = mean_curve(score)
@@ -64,7 +69,7 @@ def _figure(report: Report, block: Block, scores: Sequence[Score]) -> Figure:
     lower.set(xlabel="Epoch", ylabel="Training loss")
     lower.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
     figure.align_ylabels()
-    notes = ["Mean over the trials. Each method has its own loss."]
+    notes = ["Mean over the trials. Each method has its own loss.", *[BACKGROUND_NOTE] * (len(scores) < len(every))]
     if any(len({curve.epochs[-1] for curve, _ in _curves(score)}) > 1 for score in scores):
         notes.append("Runs stop at different epochs, and each then keeps its last value.")
     return finish(figure, [*notes, *mark_notes(report, scores)], legend)

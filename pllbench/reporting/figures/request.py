@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from matplotlib.figure import Figure
 
 from pllbench.names import folder_name
-from pllbench.reporting.phrases import setting_key
 from pllbench.reporting.report import Report
 from pllbench.reporting.scores import Score
+from pllbench.reporting.setting_words import setting_key, setting_label
+from pllbench.results.plan import INSTANCE_DEPENDENT, NATURAL
 from pllbench.results.store import RunStore
 
 Drawings = Iterator[tuple[str, Figure]]  # Each with the stem of its files.
@@ -39,9 +40,7 @@ def blocks(report: Report) -> Iterator[Block]:
     for grid in report.grids:
         for dataset in grid.datasets:
             scores = [score for (name, _), score in grid.scores.items() if name == dataset and score.measured]
-            setting = (
-                grid.setting.replace("=", " = ") if grid.setting.startswith("r=") else f"{grid.setting} candidates"
-            )
+            setting = setting_label(grid.setting) + " candidates" * (grid.setting in (INSTANCE_DEPENDENT, NATURAL))
             key = f"{folder_name(dataset)}-{setting_key(grid.setting)}"
             yield Block(key, f"{report.dataset_title(dataset)}, {setting}", scores)
 

@@ -1,20 +1,26 @@
 """How a method looks and is named in a figure. Marker and dashes tell methods apart without colour."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 from pllbench.reporting.grid_tables import score_marks
 from pllbench.reporting.report import Report
 from pllbench.reporting.scores import Score
-from pllbench.reporting.table import CEILING, DEVELOPED, ORACLE
+from pllbench.reporting.table import CEILING, DEVELOPED, EXTERNAL, ORACLE
 
 MARKERS = "s^Dv<>PXph*"
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#aa4499", "#b8860b", "#332288", "#882255"]
 DASHES = [(0, (4, 1.5)), (0, (1, 1)), (0, (5, 1, 1, 1)), "solid"]
 PARTIAL = "*"
+MOST_LINES = 12  # Beside the reference and the ceiling. Beyond that, a figure comes in parts.
+LINES_PER_PART = 7
+BACKGROUND: dict[str, Any] = {"color": "0.87", "linewidth": 0.5, "zorder": 0}
+BACKGROUND_NOTE = "Pale lines: the methods of the other parts."
 MEANINGS = {
     DEVELOPED: "Developed on data shown here.",
     ORACLE: "Oracle selection, with true labels.",
+    EXTERNAL: "Run outside pllbench.",
     CEILING: "Ceiling: trained on true labels.",
     PARTIAL: "Fewer runs than planned.",
 }
@@ -34,6 +40,20 @@ def line_style(report: Report, score: Score) -> dict[str, Any]:
         "linestyle": DASHES[index % len(DASHES)],
         "marker": MARKERS[index % len(MARKERS)],
         "markerfacecolor": "white" if hollow else colour,
+    }
+
+
+def in_parts(report: Report, scores: Sequence[Score]) -> dict[str, list[str]]:
+    """The methods of each figure, by the end of its file's name. The reference and the ceiling are in every part."""
+    roles = {score.cell.method: score.cell.role for score in scores}
+    methods = [method for method in report.method_titles if method in roles]
+    others = [method for method in methods if method != report.reference and roles[method] != "ceiling"]
+    if len(others) <= MOST_LINES:
+        return {"": methods}
+    count = math.ceil(len(others) / LINES_PER_PART)
+    parts = {method: index * count // len(others) for index, method in enumerate(others)}
+    return {
+        f"-part{part + 1}": [method for method in methods if parts.get(method, part) == part] for part in range(count)
     }
 
 

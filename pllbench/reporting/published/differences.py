@@ -9,7 +9,7 @@ from pllbench.reporting.report import Report
 from pllbench.reporting.scores import Score
 from pllbench.results.plan import NATURAL
 
-TRAINING_KEYS = ("optimizer", "lr", "weight_decay", "batch_size", "epochs")
+TRAINING_KEYS = ("optimizer", "lr", "weight_decay", "batch_size", "epochs", "augment", "mirror")
 
 
 def protocol_differences(report: Report, scores: Sequence[Score]) -> list[str]:

@@ -26,6 +26,7 @@ REPLACEMENTS = {
     '"': r"\texttt{\char34}",
     "`": r"\`{}",
     "§": r"\S{}",
+    "¶": r"\P{}",
     "−": "$-$",
     "–": r"\textendash{}",
     "—": r"\textemdash{}",

@@ -47,6 +47,7 @@ def accuracy_rows(report: Report) -> list[dict[str, Any]]:
                 "budget": tuning.budget if tuning else 0,
                 "caveat": "; ".join(dict.fromkeys(score.caveats)),
                 "p_holm": comparison and comparison.p_holm,
+                "external": score.is_external,
             }
             rows.append(row)
     return rows

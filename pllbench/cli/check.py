@@ -1,0 +1,58 @@
+"""`pllbench check`."""
+
+import textwrap
+from pathlib import Path
+
+import click
+
+from pllbench.cli.options import folder_options
+from pllbench.errors import InputError
+from pllbench.interrupts import postponed
+
+INDENT = " " * 8
+
+
+@click.command()
+@click.argument("method", metavar="FILE.py:CLASS|NAME")
+@click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="A setting to check it with.")
+@folder_options
+def check(method: str, assignments: tuple[str, ...], data_dir: Path, runs_dir: Path) -> None:
+    """Test a method on small made-up problems, as pllbench's own are tested. It reads no data and stores nothing."""
+    with postponed():
+        from pllbench.experiments.check_bench import Bench
+        from pllbench.experiments.checks import CHECKS
+        from pllbench.experiments.request import Request, parse_overrides
+        from pllbench.experiments.rows import ROWS, add_row
+        from pllbench.training.hardware import Hardware
+
+    Hardware().claim()
+    rows = dict(ROWS)
+    row = rows[add_row(method, rows)]
+    if row.failure:
+        click.echo(f"{'FAILED':8}{row.failure}")
+        raise click.exceptions.Exit(1)
+    named = tuple(text if "." in text.partition("=")[0] else f"{row.name}.{text}" for text in assignments)
+    settings = parse_overrides(Request(set=named), rows).by_method
+    for other in settings.keys() - {row.name}:
+        raise InputError(f"--set names {other}, and the method to check is {row.name}. Write KEY=VALUE.")
+    bench = Bench(row.method, row.variant | settings.get(row.name, {}))
+
+    checks = [each for each in CHECKS if each.applies_to(bench)]
+    failures, tracebacks = 0, set()
+    for each in checks:
+        status, detail, traceback = each.run(bench)
+        label = "FAILED" if status == "failed" else status
+        click.echo(f"{label:8}{each.name}{': ' if detail else ''}{detail}")
+        if status == "failed":
+            failures += 1
+            if traceback and traceback in tracebacks:
+                click.echo(f"{INDENT}The traceback is above.")
+                continue
+            if traceback:
+                tracebacks.add(traceback)
+                click.echo(textwrap.indent(traceback, INDENT))
+            click.echo(textwrap.fill(each.advice, 110, initial_indent=INDENT, subsequent_indent=INDENT))
+    outcome = f"fails {failures} of" if failures else "passes all"
+    click.echo(f"\n{row.name} {outcome} {len(checks)} checks.")
+    if failures:
+        raise click.exceptions.Exit(1)

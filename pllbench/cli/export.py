@@ -1,0 +1,73 @@
+"""`pllbench export`: an experiment's trials, for a method that runs elsewhere."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from pllbench.cli.options import ListCommand, ListOption, folder_options, notify
+from pllbench.errors import InputError
+from pllbench.names import folder_name, resolve_name
+
+if TYPE_CHECKING:
+    from pllbench.results.experiment import Experiment
+
+FORMATS = ("npz", "mat")
+
+
+@click.command(cls=ListCommand)
+@click.option("--name", metavar="EXPERIMENT", help="Default: the latest.")
+@click.option("--datasets", cls=ListOption, metavar="NAME...", help="Default: all of the experiment's.")
+@click.option("--candidates", cls=ListOption, metavar="SPEC...", help="Such as r=3. Default: all of the experiment's.")
+@click.option(
+    "--format", "formats", cls=ListOption, type=click.Choice(FORMATS, case_sensitive=False), help="Default: both."
+)
+@click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="Default: exports/EXPERIMENT.")
+@folder_options
+def export(
+    name: str | None,
+    datasets: tuple[str, ...],
+    candidates: tuple[str, ...],
+    formats: tuple[str, ...],
+    out: Path | None,
+    data_dir: Path,
+    runs_dir: Path,
+) -> None:
+    """Write an experiment's features, splits and candidate sets, without true labels.
+
+    They are for a method in MATLAB or another repository, whose predictions `pllbench score` takes back. Rows count
+    from 0 in .npz files, and from 1 in .mat files.
+    """
+    from pllbench.data.store import DataStore
+    from pllbench.experiments.exchange.exporting import export_trials
+    from pllbench.experiments.exchange.shared_trials import shared_trials
+    from pllbench.results.store import RunStore
+
+    runs = RunStore(runs_dir)
+    experiment = runs.read_experiment(name)
+    titles = {facts.title: dataset for dataset, facts in experiment.datasets.items()}
+    chosen = [resolve_name(text, experiment.datasets, "data set", titles) for text in datasets] or experiment.datasets
+    settings = [_setting(text, experiment) for text in candidates] or experiment.candidate_settings
+    trials = shared_trials(experiment, runs)
+    trials = [trial for trial in trials if trial.cell.dataset in chosen and trial.cell.candidates in settings]
+    if not trials:
+        raise InputError(f"Experiment '{experiment.name}' has no such trial. Widen --datasets or --candidates.")
+    folder = out or Path("exports", folder_name(experiment.name))
+    export_trials(trials, formats or FORMATS, folder, DataStore(data_dir), runs_dir)
+    click.echo(f"Exported {len(trials)} trial{'s' * (len(trials) > 1)} of experiment {experiment.name} to {folder}")
+    if len({trial.cell.dataset for trial in trials}) < len(trials):
+        notify("Fit each trial on its own file alone: together, the files give away true labels.")
+    folders = {"--data-dir": (data_dir, "data"), "--runs-dir": (runs_dir, "runs")}
+    flags = [word for flag, (path, usual) in folders.items() if path != Path(usual) for word in (flag, str(path))]
+    command = shlex.join(["pllbench", "score", "FOLDER", "--method", "NAME", "--name", experiment.name, *flags])
+    notify(f"Save each trial's predictions under the name of its file in {folder / 'trials'}. Then: {command}")
+
+
+def _setting(text: str, experiment: "Experiment") -> str:
+    from pllbench.experiments.candidate_spelling import parse_setting
+
+    known = experiment.candidate_settings
+    if (setting := text if text in known else str(parse_setting(text))) not in known:
+        raise InputError(f"Experiment '{experiment.name}' lacks the setting {setting}. Choose from: {' '.join(known)}.")
+    return setting

@@ -1,0 +1,83 @@
+"""The trials that an experiment's methods share, under the names that their files take."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from pllbench.data.dataset import Dataset
+from pllbench.data.store import DataStore
+from pllbench.errors import InputError
+from pllbench.hashing import hash_values
+from pllbench.names import folder_name
+from pllbench.results.experiment import Experiment
+from pllbench.results.plan import Cell, Drawing
+from pllbench.results.store import RunStore
+from pllbench.results.trial_store import Arrays, read_arrays, trial_key, trial_path
+
+STORE_THEM = "Give the experiment's `pllbench run` command again, with --candidates-only to train nothing."
+
+
+@dataclass(frozen=True)
+class SharedTrial:
+    cell: Cell  # One of those that use it.
+    drawing: Drawing
+    seed: int
+    fold: int
+
+    @cached_property
+    def key(self) -> str:
+        return trial_key(self.drawing.data_hash, self.cell.candidates, self.drawing.recipe, self.seed, self.fold)
+
+    @cached_property
+    def name(self) -> str:
+        """It ends in a piece of the key, so that predictions for other data, splits or sets never pass for its own."""
+        setting = re.sub(r"[^a-z0-9]+", "-", self.cell.candidates.replace("=", ""))
+        return f"{file_stem(self.cell.dataset)}-{setting}-seed{self.seed}-fold{self.fold}-{self.key[:6]}"
+
+    def read(self, runs_dir: Path) -> Arrays:
+        if (arrays := read_arrays(trial_path(runs_dir, self.key))) is None:
+            raise InputError(f"The split and candidate sets of {self.name} are not in {runs_dir}. {STORE_THEM}")
+        return arrays
+
+    def dataset(self, data: DataStore) -> Dataset:
+        dataset = data.load(self.cell.dataset)
+        if dataset.info.content_hash != self.drawing.data_hash:
+            raise InputError(
+                f"Data set '{self.cell.dataset}' in {data.root} is not the one that the experiment used. "
+                "Point --data-dir at that one, or give the `pllbench run` command again."
+            )
+        return dataset
+
+
+def file_stem(dataset: str) -> str:
+    """Without dots, after which MATLAB's `load` and `save` would not add their own extension."""
+    return folder_name(dataset).replace(".", "-")
+
+
+def shared_trials(experiment: Experiment, runs: RunStore) -> list[SharedTrial]:
+    """Where the cells of a data set and setting were drawn in several ways, the way that most of them have."""
+    blocks: dict[tuple[str, str], dict[str, list[tuple[Cell, Drawing]]]] = defaultdict(lambda: defaultdict(list))
+    for cell in experiment.cells:
+        # A ceiling's sets are the true labels.
+        if cell.role != "ceiling" and cell.family != "external" and (drawing := _drawing(cell, runs)):
+            blocks[cell.dataset, cell.candidates][hash_values(drawing.data_hash, drawing.recipe)].append(
+                (cell, drawing)
+            )
+    trials = []
+    for ways in blocks.values():
+        users = max(ways.values(), key=len)
+        planned = {(run.seed, run.fold) for cell, _ in users for run in cell.runs}
+        trials += [SharedTrial(*users[0], seed, fold) for seed, fold in sorted(planned)]
+    if not trials:
+        raise InputError(f"Experiment '{experiment.name}' has no trials but a ceiling's, or none stored. {STORE_THEM}")
+    return trials
+
+
+def _drawing(cell: Cell, runs: RunStore) -> Drawing | None:
+    """An early plan does not say, but each of its records does."""
+    if cell.drawing:
+        return cell.drawing
+    record = next(filter(None, (runs.read_record(run.key) for run in cell.runs)), None)
+    return Drawing(data_hash=record.identity.data_hash, recipe=record.identity.sampling) if record else None
