@@ -33,12 +33,14 @@ def with_fewer_rows(split: Split, train_examples: int | None) -> Split:
     return Split(np.sort(kept), split.test)
 
 
-def validation_folds(examples: int, folds: int) -> tuple[int, int]:
+def validation_folds(examples: int, folds: int, once: bool = False) -> tuple[int, int]:
     """Into how many folds training rows are cut, and how many of those it takes to validate on enough rows."""
+    if once:
+        return min(folds, examples), 1
     folds = 10 if examples >= 10 * ENOUGH_VALIDATION_ROWS else min(folds, examples)
     return folds, min(folds, math.ceil(ENOUGH_VALIDATION_ROWS / (examples // folds)))
 
 
-def validation_splits(examples: int, folds: int, seed: int) -> list[Split]:
-    folds, used = validation_folds(examples, folds)
+def validation_splits(examples: int, folds: int, seed: int, once: bool = False) -> list[Split]:
+    folds, used = validation_folds(examples, folds, once)
     return [fold_split(examples, folds, fold, seed) for fold in range(used)]

@@ -55,6 +55,7 @@ class Fit:
     epochs: list[int] = field(default_factory=list)
     losses: list[float] = field(default_factory=list)
     recovered: np.ndarray = field(default_factory=lambda: np.empty(0))
+    taught: np.ndarray | None = None  # The positions of `recovered` among the training rows, if it has only some.
     representations: tuple[np.ndarray, np.ndarray] | None = None  # Some test rows, and a vector for each.
     selection: Selection | None = None
     details: dict[str, Any] = field(default_factory=dict)

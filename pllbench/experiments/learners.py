@@ -17,15 +17,16 @@ from pllbench.experiments.protocol import Section
 from pllbench.experiments.request import Overrides
 from pllbench.experiments.rows import Row
 from pllbench.experiments.runs import Learner
+from pllbench.experiments.sampling import Sampling
 from pllbench.experiments.search import Tuning
 from pllbench.methods.snapshot import module_hash
 from pllbench.networks.registry import BACKBONES, backbone_plugins
 
 
-def make_learner(row: Row, data: DatasetInfo, candidates: str, section: Section, overrides: Overrides) -> Learner:
-    method, deep = row.method, is_deep(row.method)
+def make_learner(row: Row, sampling: Sampling, section: Section, overrides: Overrides) -> Learner:
+    method, deep, data = row.method, is_deep(row.method), sampling.data
     start = section.model_dump(include=set(TRAINING_KEYS)) if deep else {}
-    start |= method.presets(data.name, data.kind == "images", candidates)
+    start |= method.presets(data.name, data.kind == "images", sampling.candidates)
     fixed = {
         **_followed(row, section.settings),
         **section.settings.get(row.name, {}),
@@ -42,6 +43,7 @@ def make_learner(row: Row, data: DatasetInfo, candidates: str, section: Section,
         **section.search.get(row.name, {}),
     }
     space = {key: values for key, values in _for_data(ranges, row, data).items() if key not in fixed and values != []}
+    steps = section.steps if deep and "epochs" not in fixed and not (section.tune and "epochs" in space) else None
     tuning = None
     if section.tune and space:
         tuning = Tuning(
@@ -50,9 +52,14 @@ def make_learner(row: Row, data: DatasetInfo, candidates: str, section: Section,
             strategy=section.strategy,
             inner_folds=section.inner_folds,
             space=space,
+            refit=section.refit,
+            steps=steps,
         )
     if not deep:
         return Learner(method, settings, None, tuning)
+    if steps:
+        rows = tuning.fitted_rows(sampling.train_examples(0)) if tuning else sampling.train_examples(0)
+        training = training.model_copy(update={"epochs": training.epochs_for(steps, rows)})
     backbones = sorted({training.backbone, *(space.get("backbone", []) if tuning else [])})
     for backbone in backbones:
         check_backbone(backbone, data)

@@ -9,7 +9,7 @@ from pllbench.data.dataset import UNKNOWN_LABEL
 from pllbench.data.splits import validation_splits
 from pllbench.experiments.fitting import Assignment, Fit, Lesson, fit_classical, fit_stack
 from pllbench.experiments.recording import record_fit
-from pllbench.experiments.runs import Run
+from pllbench.experiments.runs import Learner, Run
 from pllbench.experiments.search import settings_to_try
 from pllbench.experiments.selection import Validation, best_attempt, try_settings
 from pllbench.experiments.trials import load_trial
@@ -61,20 +61,30 @@ def _fits(
 
 
 def _tuned_fit(run: Run, assignment: Assignment, labels: np.ndarray, place: Workplace, checkpoint: Checkpoint) -> Fit:
-    """Searches on the training rows, and then fits on all of them with the best setting, up to its best epoch."""
+    """Searches on the training rows, and then fits with the best setting, up to its best epoch."""
     learner, tuning, lesson = run.learner, run.learner.tuning, assignment.lesson
     assert tuning is not None
-    splits = validation_splits(len(lesson.rows), tuning.inner_folds, run.trial.seed_for("validation"))
+    splits = validation_splits(len(lesson.rows), tuning.inner_folds, run.trial.seed_for("validation"), not tuning.refit)
     acceptable = _true_sets(lesson, labels) if tuning.criterion == "oracle" else lesson.candidates
     validation = Validation(lesson, splits, tuning.criterion, acceptable)
     start = learner.resolved | (learner.training.model_dump() if learner.training else {})
     settings = settings_to_try(tuning, start, run.trial.seed_for("search"))
+    if tuning.steps:
+        rows = tuning.fitted_rows(len(lesson.rows))
+        settings = [each | {"epochs": _epochs_for(tuning.steps, learner.with_values(each), rows)} for each in settings]
     tried = try_settings(learner, settings, validation, place.for_part(0, SEARCH_SHARE), checkpoint)
     chosen = best_attempt(tried)
-    final = replace(assignment, learner=learner.with_values(chosen.settings))
+    final_lesson = lesson if tuning.refit else validation.inner_lesson(0)
+    final = replace(assignment, learner=learner.with_values(chosen.settings), lesson=final_lesson)
     (fit,) = _fits([final], place.for_part(SEARCH_SHARE, 1), checkpoint, chosen.epoch)
     fit.selection = Selection(criterion=tuning.criterion, validation_rows=validation.rows, tried=tried, chosen=chosen)
+    fit.taught = None if tuning.refit else splits[0].train
     return fit
+
+
+def _epochs_for(steps: int, learner: Learner, rows: int) -> int:
+    assert learner.training is not None
+    return learner.training.epochs_for(steps, rows)
 
 
 def _true_sets(lesson: Lesson, labels: np.ndarray) -> np.ndarray:

@@ -129,11 +129,12 @@ def _cells_of(
             sampling = make_sampling(data, "r=0" if row.role == "ceiling" else candidates, section)
             try:
                 with own_code(f"{row.name} failed on {data.name}") if row.method.code_hash else nullcontext():
-                    learner = make_learner(row, data, sampling.candidates, section, overrides)
+                    learner = make_learner(row, sampling, section, overrides)
             except OwnCodeError as error:
                 failures.setdefault(row.name, str(error))
                 continue
-            trials = [TrialSpec(sampling, seed, fold) for seed in seeds for fold in range(sampling.folds or 1)]
+            folds = range(sampling.folds or 1)[: section.tested_folds]
+            trials = [TrialSpec(sampling, seed, fold) for seed in seeds for fold in folds]
             runs = [Run(trial, learner, is_first=trial is trials[0]) for trial in trials]
             yield _describe_cell(row, candidates, runs, protocol, overrides), runs
 

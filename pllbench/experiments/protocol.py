@@ -36,6 +36,8 @@ class Section(TrainingSettings):
     candidates: list[Annotated[str, AfterValidator(resolve_candidates)]] = Field(default=[], min_length=1)
     trials: int = Field(default=1, ge=1)
     folds: int = Field(default=5, ge=2)
+    tested_folds: int | None = Field(default=None, ge=1)  # Of each round. With 1, a trial is one random split.
+    steps: int | None = Field(default=None, ge=1)  # In place of `epochs`.
     train_examples: int | None = Field(default=None, ge=2)
     generator: Table = {}
     settings: dict[str, Table] = {}
@@ -43,6 +45,7 @@ class Section(TrainingSettings):
     select: Criterion = "covering-rate"
     strategy: Strategy = "random"
     inner_folds: int = Field(default=3, ge=2)
+    refit: bool = True
     search: Table = {}  # Ranges of training keys, and a table of ranges for any method.
 
 
@@ -80,7 +83,7 @@ class Protocol:
         values: Table = {}
         for scope, table in self.layers:
             if scope in ("every", kind, f"dataset.{dataset}"):
-                values = _merged(values, table)
+                values = _merged(values, table | ({"steps": None} if "epochs" in table else {}))
         return Section.model_validate(values)
 
 
@@ -151,6 +154,8 @@ def _checked(table: Table, rows: Rows, folder: Path, where: str) -> Table:
     """The keys that a section sets, validated and in their usual spellings."""
     section = validate(Section, table, where)
     checked: Table = section.model_dump(exclude_unset=True) | {"settings": {}, "search": {}}
+    if {"epochs", "steps"} <= checked.keys():
+        raise InputError(f"{where}: `epochs` and `steps` both give the length of training. Keep one.")
     with within(where):
         checked["generator"] = validate(GeneratorSettings, section.generator, "generator").model_dump(
             exclude_unset=True

@@ -35,10 +35,10 @@ def record_fit(run: Run, trial: Trial, fit: Fit, labels: np.ndarray, seconds: fl
         return _write(run, place, status="failed", reason=fit.failure, **facts)
     test_labels, train_labels = labels[trial.split.test], labels[trial.split.train]
     correct = [int((predictions == test_labels).sum()) for predictions in fit.predictions]
-    arrays: dict[str, np.ndarray] = {
-        "predictions": fit.predictions[-1].astype(np.int32),
-        "recovered": fit.recovered.astype(np.int32),
-    }
+    taught = slice(None) if fit.taught is None else fit.taught
+    recovered = np.full(len(train_labels), UNKNOWN_LABEL, np.int32)
+    recovered[taught], train_labels = fit.recovered, train_labels[taught]
+    arrays: dict[str, np.ndarray] = {"predictions": fit.predictions[-1].astype(np.int32), "recovered": recovered}
     if fit.representations:
         rows, vectors = fit.representations
         narrow = vectors.clip(-6e4, 6e4).astype(np.float16)

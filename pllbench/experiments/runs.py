@@ -70,7 +70,7 @@ class Run:
             settings=self.learner.resolved,
             seed=self.trial.seed,
             fold=self.trial.fold,
-            tuning=self.learner.tuning.model_dump() if self.learner.tuning else None,
+            tuning=self.learner.tuning.identity() if self.learner.tuning else None,
             code_hash=self.learner.method.code_hash + self.learner.backbone_hash,
         )
 

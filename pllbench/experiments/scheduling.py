@@ -8,7 +8,6 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from pllbench.data.splits import validation_folds
 from pllbench.experiments.fitting import deep_method
 from pllbench.experiments.runs import Learner, Run, TrialSpec
 from pllbench.experiments.tasks import GeneratorTask, Task
@@ -127,7 +126,7 @@ def _fits_per_run(run: Run) -> float:
     if not (tuning := run.learner.tuning):
         return 1
     examples = run.trial.sampling.train_examples(run.trial.fold)
-    folds, used = validation_folds(examples, tuning.inner_folds)
+    folds, used = tuning.inner_folds_of(examples)
     return 1 + tuning.budget * used * (1 - 1 / folds)
 
 

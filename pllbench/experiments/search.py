@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from pllbench.data.splits import validation_folds
 from pllbench.experiments.criteria import Criterion
 from pllbench.hashing import derive_seed
 from pllbench.methods.base import LogUniform, Range, Settings
@@ -21,6 +22,20 @@ class Tuning(Settings):
     strategy: Strategy
     inner_folds: int
     space: dict[str, Range]
+    refit: bool = True  # Otherwise one inner fold is held out, and the chosen model never trains on it.
+    steps: int | None = None  # The length of training, from which each batch size gets its own number of epochs.
+
+    def identity(self) -> dict[str, Any]:
+        """Optional keys appear only when used, so stored runs keep their keys."""
+        return self.model_dump(exclude_defaults=True)
+
+    def inner_folds_of(self, examples: int) -> tuple[int, int]:
+        """How many there are, and how many are held out in turn."""
+        return validation_folds(examples, self.inner_folds, once=not self.refit)
+
+    def fitted_rows(self, examples: int) -> int:
+        """How many of a trial's training rows the reported model trains on."""
+        return examples if self.refit else examples - math.ceil(examples / self.inner_folds_of(examples)[0])
 
 
 def settings_to_try(tuning: Tuning, start: Values, seed: int) -> list[Values]:

@@ -181,6 +181,8 @@ def trials(score: Score) -> str:
     seeds = len({run.seed for run in score.cell.runs})
     if not score.cell.folds:
         return f"{counted(seeds, 'seed')} on the fixed test part"
+    if (tested := len({run.fold for run in score.cell.runs})) < score.cell.folds:
+        return f"{counted(seeds, 'random split')} into {score.cell.folds} parts, testing on {tested} of them"
     return f"{score.cell.folds}-fold cross-validation" + (f", repeated {seeds} times" if seeds > 1 else "")
 
 
@@ -192,12 +194,14 @@ def _search(score: Score) -> str:
     assert score.cell.tuning is not None
     criterion = score.cell.tuning.criterion.replace("-", " ")
     labels = "accuracy, which uses true labels" if score.by_oracle else "without true labels"
-    return f"up to {counted(score.cell.tuning.budget, 'setting')}, chosen by {criterion} {labels}"
+    refit = "" if score.cell.tuning.refit else ", with no refit on the validation rows"
+    return f"up to {counted(score.cell.tuning.budget, 'setting')}, chosen by {criterion} {labels}{refit}"
 
 
 def _training(score: Score) -> str:
-    settings = score.cell.settings
-    parts = [f"{settings['backbone']} backbone", counted(settings["epochs"], "epoch")]
+    settings, steps = score.cell.settings, score.cell.tuning and score.cell.tuning.steps
+    length = counted(steps, "step") if steps else counted(settings["epochs"], "epoch")
+    parts = [f"{settings['backbone']} backbone", length]
     if settings.get("augment", "none") != "none":
         parts.append(f"{settings['augment']} augmentation")
     if settings.get("mirror"):

@@ -36,6 +36,8 @@ class TuningFacts(Stored):
     criterion: str  # `covering-rate`, `approximated-accuracy` or `oracle`, which alone reads true labels.
     strategy: str
     keys: list[str]  # Those searched.
+    refit: bool = True  # Otherwise the reported model did not train on the validation rows.
+    steps: int | None = None  # Where the protocol gives the length of training in steps.
 
 
 class Drawing(Stored):
@@ -67,7 +69,7 @@ class Cell(Stored):
     variant_of: str = ""  # Where `method` names a variant: the method that it varies,
     variant: dict[str, Any] = {}  # and the settings that make it.
     tuning: TuningFacts | None = None
-    drawing: Drawing | None = None  # Absent from the plans of early releases.
+    drawing: Drawing | None = None  # A stored plan may lack it.
 
     @property
     def position(self) -> tuple[str, str, str]:

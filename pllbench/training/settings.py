@@ -1,5 +1,6 @@
 """The training keys, which every deep method has beside its own settings."""
 
+import math
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -32,3 +33,6 @@ class TrainingSettings(Settings):
         """Batch size and steps per epoch. The remainder is dropped; a set smaller than the batch is one batch."""
         size = min(self.batch_size, examples)
         return size, examples // size
+
+    def epochs_for(self, steps: int, examples: int) -> int:
+        return math.ceil(steps / self.batching(examples)[1])

@@ -22,6 +22,7 @@ from pllbench.training.optimiser import StackOptimiser
 from pllbench.training.randomness import Noise, Streams, seeded, seeded_everywhere
 from pllbench.training.settings import TrainingSettings
 from pllbench.training.stacking import stack_networks
+from pllbench.training.step_checks import check_loss, check_state
 from pllbench.training.views import Views
 
 EVALUATION_ROWS = 512
@@ -172,7 +173,7 @@ class Trainer:
         with self._precision():
             loss, new_state = self.forward(self.network, batch)
         if self.method.code_hash:
-            _check_loss(loss, len(self.members))
+            check_loss(loss, len(self.members))
         # No operation mixes models, so each gets the gradient of its own loss, and a NaN stays where it arose.
         self.optimiser.step(torch.autograd.grad(loss.sum(), self.optimiser.parameters, allow_unused=True))
         with torch.no_grad():
@@ -180,7 +181,7 @@ class Trainer:
                 with self._precision():
                     new_state = new_state | self.method.update(self.network(batch.inputs), batch)
             if self.method.code_hash:
-                _check_state(new_state, batch.state)
+                check_state(new_state, batch.state)
             for name, rows in new_state.items():
                 rows = rows.flatten(0, 1) if self.method.model_axis else rows
                 self.state[name].index_copy_(0, lines, rows.to(self.state[name].dtype))
@@ -247,21 +248,3 @@ def _without_model_axis(batch: Batch) -> Batch:
         views=tuple(view[0] for view in batch.views),
         noise=batch.noise[0] if batch.noise.numel() else batch.noise,
     )
-
-
-def _check_loss(loss: object, models: int) -> None:
-    if not isinstance(loss, Tensor) or (loss.shape != (models,) and (models > 1 or loss.dim())):
-        found = f"has shape {tuple(loss.shape)}" if isinstance(loss, Tensor) else f"is a {type(loss).__name__}"
-        raise ContractError(f"the loss must be a tensor with one value per model, and {found}. End it with .mean(-1)")
-    if not loss.requires_grad:
-        raise ContractError("the loss has no gradient. Compute it from the logits, without .detach() or .item()")
-
-
-def _check_state(new: State, old: State) -> None:
-    if not isinstance(new, dict):
-        raise ContractError(f"update() must return a dict of new rows, and returned {type(new).__name__}")
-    for name, rows in new.items():
-        if name not in old:
-            raise ContractError(f"there are new rows for '{name}', and initial_state() made no such table")
-        if rows.shape != old[name].shape:
-            raise ContractError(f"new rows of '{name}' need shape {tuple(old[name].shape)}, not {tuple(rows.shape)}")

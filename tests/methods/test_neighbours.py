@@ -2,9 +2,11 @@ import tracemalloc
 
 import numpy as np
 import pytest
+import torch
 from scipy.spatial.distance import cdist
 
 from pllbench.methods import neighbours
+from pllbench.methods.deep import neighbour_search
 from pllbench.methods.neighbours import nearest_neighbours
 
 
@@ -24,6 +26,16 @@ def test_matches_a_stable_sort_on_a_grid_full_of_ties(monkeypatch, dtype, block_
     np.testing.assert_array_equal(indices, np.argsort(expected, axis=1, kind="stable")[:, :7])
     np.testing.assert_allclose(distances, np.sort(expected, axis=1)[:, :7], rtol=1e-6)
     assert distances.dtype == dtype
+
+
+@pytest.mark.parametrize("block_bytes", [1, 500, 2**20])
+@pytest.mark.parametrize("k", [7, 100])
+def test_the_search_for_gpus_finds_the_same_neighbours(monkeypatch, block_bytes, k):
+    monkeypatch.setattr(neighbour_search, "BLOCK_BYTES", block_bytes)
+    points = np.random.default_rng(0).integers(0, 3, (61, 3)).astype(np.float32)
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    found = neighbour_search.by_repeated_minimum(torch.tensor(points, device=device), k)
+    np.testing.assert_array_equal(found.cpu(), nearest_neighbours(points, k)[0])
 
 
 def test_a_point_is_left_out_by_index_and_its_duplicates_stay():

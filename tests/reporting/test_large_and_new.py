@@ -43,7 +43,7 @@ def test_an_external_row_keeps_the_overrides_and_outlives_a_namesake(tmp_path, r
     assert "Set for every method: epochs=10" in report()
     trained.add("mine", [800, 810])
     rows = [line.split("|")[1:3] for line in report().splitlines() if line.startswith("| MINE")]
-    assert {name.strip(): entry.strip() for name, entry in rows} == {
+    assert {name.strip(): " ".join(entry.split()) for name, entry in rows} == {
         "MINE (external)": "70.50±0.71 • ¶",
         "MINE": "80.50±0.71 •",
     }

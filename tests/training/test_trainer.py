@@ -97,8 +97,12 @@ class Operations(TorchDispatchMode):
 @pytest.mark.parametrize("name", DEEP)
 def test_an_epoch_reads_no_value_back_and_builds_no_n_by_n_matrix(name):
     features, _, candidates = blobs(640)
+    short_queue = {"queue": 64} if "queue" in method_named(name).settings_type.model_fields else {}
     trainer = Trainer(
-        method_named(name), features, [member(features, candidates, np.arange(640), epochs=1)], Hardware()
+        method_named(name, **short_queue),
+        features,
+        [member(features, candidates, np.arange(640), epochs=1)],
+        Hardware(),
     )
     with Operations() as operations:
         list(trainer.train())

@@ -57,7 +57,7 @@ def _other_split(score: Score) -> str:
     if score.cell.candidates != NATURAL:
         return f"{trials(score)}, against the standard test part" if score.cell.folds else ""
     folds = appendix()["stated"]["folds"]
-    if score.cell.folds == folds and len({run.seed for run in score.cell.runs}) == 1:
+    if score.cell.folds == folds == len(score.cell.runs) and len({run.seed for run in score.cell.runs}) == 1:
         return ""
     return f"{trials(score)}, against one round of {counted(folds, 'fold')}"
 
