@@ -9,7 +9,7 @@ NEXT_TO_A_PATH = re.compile(
 )
 
 
-def split_settings(words: list[str]) -> list[str]:
+def separate_settings(words: list[str]) -> list[str]:
     """`cour:0.5,2,r=3` is two settings, and so is `flip:0.1,0.3`."""
     settings: list[str] = []
     for piece in (piece.strip() for word in words for piece in _pieces(word)):

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
-from pllbench.cli.candidate_lists import split_settings
+from pllbench.cli.candidate_lists import separate_settings
 
 Decorated = TypeVar("Decorated", bound=Callable[..., Any])
 
@@ -37,7 +37,7 @@ class ListCommand(click.Command):
                 words.append(pending.pop(0))
             values = [value.strip() for word in words for value in word.split(",") if value.strip()]
             if flag == "--candidates":
-                values = split_settings(words)
+                values = separate_settings(words)
             if not values:
                 raise click.BadOptionUsage(flag, f"Option '{flag}' needs at least one value.", ctx)
             expanded += [f"{flag}={value}" for value in values]

@@ -16,7 +16,7 @@ from pllbench.data.importing.limits import Allowance
 from pllbench.data.importing.messages import library_errors, quoted
 from pllbench.data.importing.npz import read_npz
 from pllbench.data.importing.numerals import MISSING, decimal_mark, looks_numeric, parse_number
-from pllbench.data.importing.text import HEAD_LINES, SEPARATORS, Row, Sheet, _detect_encoding
+from pllbench.data.importing.text import HEAD_LINES, SEPARATORS, Row, Sheet, detect_encoding
 from pllbench.errors import InputError
 
 SUFFIXES = (".mat", ".npz", ".npy", ".csv", ".tsv", ".txt")
@@ -66,7 +66,7 @@ def _read_npy(path: Path) -> Contents:
 
 def _read_text(path: Path) -> np.ndarray:
     """Titles and a header above the numbers, and a column of names before them, are left out."""
-    encoding = _detect_encoding(path)
+    encoding = detect_encoding(path)
     sheet = max((Sheet(path, encoding, separator, Row(0, [])) for separator in SEPARATORS), key=_numbers_in_head)
     rows = [row for each in sheet.rows() if (row := Row(each.line, [c.strip("[] ") for c in each.cells])).width]
     rows = [row for row in rows if not row.cells[0].startswith("#")]

@@ -74,7 +74,7 @@ def test_an_export_holds_no_label_and_needs_no_finished_run(run, cli):
     assert accuracy_rows(cli, "--reference", "mine")["plain", "flip:0.5", "pl-knn"]["pairs"] == 2
 
 
-def test_plans_of_early_releases_export_through_their_records(exported, cli):
+def test_plans_without_a_drawing_export_through_their_records(exported, cli):
     (path,) = Path("runs/experiments/e").iterdir()
     plan = json.loads(path.read_text())
     del plan["cells"][0]["drawing"]

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 import scipy.io
 
-from pllbench.cli.candidate_lists import split_settings
+from pllbench.cli.candidate_lists import separate_settings
 from pllbench.errors import InputError
 from pllbench.experiments import flip_matrices
 from pllbench.experiments.candidate_settings import draw_candidates, resolve_candidates
@@ -33,9 +33,9 @@ MATRIX = np.array([[1, 0.3, 0], [0.125, 1, 0.5], [0, 0.25, 1]])
     ],
 )
 def test_spellings(typed, expected):
-    settings = [resolve_candidates(text) for text in split_settings(typed.split())]
+    settings = [resolve_candidates(text) for text in separate_settings(typed.split())]
     assert settings == expected.split()
-    assert [resolve_candidates(text) for text in split_settings(settings)] == settings
+    assert [resolve_candidates(text) for text in separate_settings(settings)] == settings
     assert [str(CandidateSetting.read(setting)) for setting in settings] == settings
 
 
@@ -58,7 +58,7 @@ def test_spellings(typed, expected):
     ],
 )
 def test_bad_spellings(typed, message):
-    (text,) = split_settings([typed])
+    (text,) = separate_settings([typed])
     with pytest.raises(InputError, match=message):
         resolve_candidates(text)
 
@@ -112,7 +112,7 @@ def test_a_matrix_is_one_setting_however_it_is_saved(tmp_path, monkeypatch):
     Path("percent.csv").write_text("Flips\r\n\r\n100%,30%,0%,\r\n12.5%,100%,50%,\r\n0%,25%,100%,\r\n")
     Path("printed.txt").write_text(str(MATRIX))
     Path("r.txt").write_text('"V1" "V2" "V3"\n"1" 1 0.3 0\n"2" 0.125 1 0.5\n"3" 0 0.25 1\n')
-    texts = split_settings([",".join(f"matrix:{path}" for path in Path().iterdir())])
+    texts = separate_settings([",".join(f"matrix:{path}" for path in Path().iterdir())])
     (setting,) = {resolve_candidates(text) for text in texts}
     assert len(texts) == 10
     assert flip_matrices.find_matrix(setting.removeprefix("matrix:")).rows == tuple(map(tuple, MATRIX))

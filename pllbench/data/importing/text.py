@@ -56,7 +56,7 @@ class Sheet:
 
 def open_sheet(path: Path, names_labels: Callable[[str], bool]) -> Sheet:
     """`names_labels` tells the name of a label or candidates column, which marks the header among title rows."""
-    encoding = _detect_encoding(path)
+    encoding = detect_encoding(path)
     head = list(itertools.islice((line for line in _lines(path, encoding) if line.strip()), HEAD_LINES))
     stated = re.match(r'(?i)"?sep=(.)"?\W*$', head[0]) if head else None
     readings = []
@@ -90,7 +90,7 @@ def _find_header(rows: list[Row], names_labels: Callable[[str], bool]) -> Row | 
     return next(row for row in rows if row.filled >= usual - (not row.cells[0]))
 
 
-def _detect_encoding(path: Path) -> str:
+def detect_encoding(path: Path) -> str:
     with path.open("rb") as file:
         head = file.read(4096)
     for mark, encoding in BYTE_ORDER_MARKS.items():
