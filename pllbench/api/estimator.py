@@ -49,7 +49,8 @@ class PartialLabelClassifier(ClassifierMixin, BaseEstimator):
 
     def set_params(self, **params: Any) -> Self:
         """The names of settings depend on the method, so `fit` checks them."""
-        vars(self).update({name: params.pop(name) for name in OWN_PARAMETERS if name in params})
+        for name in params.keys() & set(OWN_PARAMETERS):
+            setattr(self, name, params.pop(name))
         self._settings = self._settings | params
         return self
 

@@ -106,9 +106,9 @@ def fit_stack(
 
 def fit_classical(assignment: Assignment) -> Fit:
     method, predict = fitted_classical(assignment.learner, assignment.lesson)
-    predictions = [predict(assignment.test_rows)]
+    predictions, (rows, classes) = [predict(assignment.test_rows)], assignment.lesson.candidates.shape
     with _own_randomness(assignment.learner, method.seed):
-        recovered = _labels(method.recovered_labels(), *assignment.lesson.candidates.shape, "recovered_labels")
+        recovered = _labels(method.recovered_labels(), rows, classes, "recovered_labels")
     details = {key: value.item() if isinstance(value, np.generic) else value for key, value in method.details.items()}
     return Fit(predictions, recovered=recovered, details=details, caveat=method.caveat)
 

@@ -6,7 +6,6 @@ import re
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -68,6 +67,7 @@ class InMemory:
 
 
 Origin = InFile | InPackage | InMemory
+_subclasses: dict[tuple[object, ...], type[Method]] = {}
 
 
 def load_method(method: MethodLike, folder: Path = Path()) -> type[Method]:
@@ -140,8 +140,14 @@ def _checked(method: Any) -> type[Method]:
     return method
 
 
-@cache
 def _adopted(method: type[Method], origin: Origin, code: str, class_name: str, name: str = "") -> type[Method]:
+    """One subclass for each version of a method, so that equal runs compare equal."""
+    if (key := (method, origin, code, class_name, name)) not in _subclasses:
+        _subclasses[key] = _subclass(*key)
+    return _subclasses[key]
+
+
+def _subclass(method: type[Method], origin: Origin, code: str, class_name: str, name: str) -> type[Method]:
     """What a class inherits from another method does not name or cite it."""
     own = vars(method)
     fields = {"name": name or own.get("name", default_name(class_name)), "title": own.get("title", class_name)}

@@ -58,10 +58,17 @@ def store_row(
         blocks[trial.cell.dataset, trial.cell.candidates].append(trial)
     answered = [block for block in blocks.values() if any(trial.name in answers for trial in block)]
     cells = [_store_cell(name, title, block, answers, runs) for block in answered]
-    layout = {"overrides": {}, "method_order": [], "dataset_order": [], "protocol_tables": [], "datasets": []}
-    runs.write_plan(
-        Plan.model_validate(layout | {"experiment": experiment, "created_ns": time.time_ns(), "cells": cells})
+    plan = Plan(
+        experiment=experiment,
+        created_ns=time.time_ns(),
+        overrides={},
+        method_order=[],
+        dataset_order=[],
+        protocol_tables=[],
+        datasets=[],
+        cells=cells,
     )
+    runs.write_plan(plan)
     return cells
 
 

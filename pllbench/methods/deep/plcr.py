@@ -24,7 +24,7 @@ class PLCR(DeepMethod):
 
     def __init__(self, settings: PLCRSettings) -> None:
         super().__init__(settings)
-        self.views = ("strong",) * settings.strong_views
+        self.views = tuple("strong" for _ in range(settings.strong_views))
 
     def initial_state(self, candidates: Tensor) -> State:
         return {"weights": normalise(candidates)}

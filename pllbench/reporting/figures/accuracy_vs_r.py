@@ -4,6 +4,7 @@ import math
 import shlex
 from itertools import pairwise
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from pllbench.names import folder_name
@@ -39,7 +40,8 @@ def _figure(report: Report, dataset: str, scores: dict[tuple[str, int], Score], 
     counts = sorted({r for _, r in scores})
     others = {method for method, _ in scores} - set(methods)
     for method in sorted(others):
-        axes.plot(counts, [scores[method, r].mean if (method, r) in scores else math.nan for r in counts], **BACKGROUND)
+        line = np.array([scores[method, r].mean if (method, r) in scores else None for r in counts], float)
+        axes.plot(counts, means, **BACKGROUND)
     gap = min(0.012, 0.1 / len(methods)) * (counts[-1] - counts[0])  # Sets the bars of one r side by side.
     gap = min(gap, 0.6 * min(right - left for left, right in pairwise(counts)) / len(methods))
     legend = []
