@@ -171,7 +171,8 @@ def _checked(table: Table, rows: Rows, folder: Path, where: str) -> Table:
             if name in TRAINING_KEYS:
                 checked["search"] |= check_ranges(DeepMethod, {name: ranges}, "search")
             elif not (row := rows[add_row(name, rows)]).failure:
-                checked["search"][name] = check_ranges(row.method, ranges, f"search.{text}")
+                own = {key: [] for key in row.method.search} if ranges == [] else ranges
+                checked["search"][name] = check_ranges(row.method, own, f"search.{text}")
     return checked
 
 

@@ -65,6 +65,13 @@ def test_steps_become_epochs_unless_epochs_are_given(run, text, flags, epochs):
     assert {record["identity"]["settings"]["epochs"] for record in records().values()} == {epochs}
 
 
+def test_an_empty_list_leaves_a_method_the_shared_ranges_alone(run):
+    Path("mine.toml").write_text("[every]\ntune = 2\nepochs = 1\ntested_folds = 1\nsearch.pop = []\n")
+    run("--protocol mine.toml --datasets toy --methods pop")
+    (record,) = records().values()
+    assert set(record["selection"]["chosen"]["settings"]) == {"lr", "weight_decay"}
+
+
 def test_a_section_cannot_give_both_lengths(run):
     Path("mine.toml").write_text(f"{SHORT}steps = 5\nepochs = 5\n")
     assert "Keep one" in run("--protocol mine.toml --datasets toy", exit_code=2).stderr
