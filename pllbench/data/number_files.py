@@ -65,11 +65,13 @@ def _read_npy(path: Path) -> Contents:
 
 
 def _read_text(path: Path) -> np.ndarray:
-    """Titles and a header above the numbers, and a column of names before them, are left out."""
+    """Titles and a header above the numbers, and columns of text on either side, are left out."""
     encoding = detect_encoding(path)
     sheet = max((Sheet(path, encoding, separator, Row(0, [])) for separator in SEPARATORS), key=_numbers_in_head)
     rows = [row for each in sheet.rows() if (row := Row(each.line, [c.strip("[] ") for c in each.cells])).width]
     rows = [row for row in rows if not row.cells[0].startswith("#")]
+    end = max((index + 1 for row in rows for index, cell in enumerate(row.cells) if _is_number(cell)), default=0)
+    rows = [cut for row in rows if (cut := Row(row.line, row.cells[:end])).width]
     model = next((row for row in reversed(rows) if _is_number(row.cells[row.width - 1])), None)
     if model is None:
         raise InputError("it holds no rows of numbers. Classes are given by number, not by name.")
@@ -78,7 +80,7 @@ def _read_text(path: Path) -> np.ndarray:
     def is_heading(row: Row) -> bool:
         cells = row.cells[first : row.width]
         lacks_name = first > 0 and bool(model.cells[first - 1]) and not any(row.cells[:first])
-        return row is not model and (not cells or lacks_name or not all(map(_is_number, cells)))
+        return row is not model and (not cells or lacks_name or not _is_data(cells))
 
     rows = list(itertools.dropwhile(is_heading, rows))
     if len(rows) > 1 and rows[0].width < model.width == rows[1].width:  # R writes no heading for the row names.
@@ -91,6 +93,13 @@ def _read_text(path: Path) -> np.ndarray:
                 "Keep only the numbers, with as many in every line."
             )
     return np.array([[_number(cell, mark, row.line) for cell in row.cells[first : row.width]] for row in rows])
+
+
+def _is_data(cells: list[str]) -> bool:
+    """A row with one bad value is, so that it is reported. Numbered columns after a corner cell are a header."""
+    numbers = [cell for cell in cells if _is_number(cell)]
+    is_numbered = any(numbers == [str(first + index) for index in range(len(numbers))] for first in (0, 1))
+    return numbers == cells or (len(numbers) == len(cells) - 1 > 1 and not is_numbered)
 
 
 def _numbers_in_head(sheet: Sheet) -> int:
