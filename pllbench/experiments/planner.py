@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 
-from pllbench.data.catalogue import CATALOGUE
+from pllbench.data.catalogue import CATALOGUE, PAPER_SETS
 from pllbench.data.dataset import DatasetInfo
 from pllbench.data.store import BUILT_IN, DataStore
 from pllbench.errors import InputError
@@ -107,7 +107,8 @@ def _choose_datasets(request: Request, protocol: Protocol, store: DataStore, not
     if not ready:
         notices.append(f"None of the protocol's data sets is prepared, so this is a demo on {BUILT_IN}.")
     if lacking:
-        notices.append(f"Not prepared, and left out: {', '.join(lacking)}. `pllbench prepare` fetches them.")
+        command = "pllbench prepare" + ("" if set(lacking) <= set(PAPER_SETS) else f" --datasets {' '.join(lacking)}")
+        notices.append(f"Not prepared, and left out: {', '.join(lacking)}. `{command}` fetches them.")
     return [store.info(name) for name in ready]
 
 

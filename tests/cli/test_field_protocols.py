@@ -72,6 +72,10 @@ def test_an_empty_list_leaves_a_method_the_shared_ranges_alone(run):
     assert set(record["selection"]["chosen"]["settings"]) == {"lr", "weight_decay"}
 
 
+def test_the_hint_names_sets_that_a_bare_prepare_leaves_out(run):
+    assert "`pllbench prepare --datasets lost msrcv2 " in run("--protocol plench --methods cc --dry-run").stderr
+
+
 def test_a_section_cannot_give_both_lengths(run):
     Path("mine.toml").write_text(f"{SHORT}steps = 5\nepochs = 5\n")
     assert "Keep one" in run("--protocol mine.toml --datasets toy", exit_code=2).stderr
