@@ -41,7 +41,7 @@ def _figure(report: Report, dataset: str, scores: dict[tuple[str, int], Score], 
     others = {method for method, _ in scores} - set(methods)
     for method in sorted(others):
         faint = np.array([scores[method, r].mean if (method, r) in scores else None for r in counts], float)
-        axes.plot(counts, means, **BACKGROUND)
+        axes.plot(counts, faint, **BACKGROUND)
     gap = min(0.012, 0.1 / len(methods)) * (counts[-1] - counts[0])  # Sets the bars of one r side by side.
     gap = min(gap, 0.6 * min(right - left for left, right in pairwise(counts)) / len(methods))
     legend = []
