@@ -16,7 +16,7 @@ TOY = "--datasets toy --epochs 2 --protocol quick"
 
 
 def test_all_methods_share_each_trial_and_reach_the_report(run, cli):
-    assert "60 to do, 0 done" in run(f"{TOY} --methods all").stdout
+    assert "180 to do, 0 done" in run("--datasets toy --epochs 2 --protocol field --tune 0 --methods all").stdout
     problems = {(r["identity"]["fold"], r["split_hash"], r["candidates_hash"]) for r in records().values()}
     assert len(problems) == len({problem[1] for problem in problems}) == 5
     rows = accuracy_rows(cli)
@@ -50,7 +50,7 @@ def test_true_training_labels_reach_no_method(run):
     curves = []
     for name, truth in (("honest", labels), ("scrambled", scrambled)):
         save_dataset("data", name, features, truth, candidates, test_examples=20)
-        run(f"--datasets {name} --epochs 2 --protocol quick --runs-dir {name}")
+        run(f"--datasets {name} --epochs 2 --protocol field --tune 0 --runs-dir {name}")
         curves.append({r["identity"]["method"]: (r["correct"], r["curve"]) for r in records(name).values()})
     assert len(curves[0]) == len(METHODS)
     assert curves[0] == curves[1]

@@ -84,5 +84,5 @@ def test_caption_states_overrides_and_replaced_settings_do_not_pool(tmp_path, re
 
 def test_any_other_setting_gets_a_table(sweep, report):
     sweep.add("terial", [900, 910], candidates="flip:0.3")
-    assert "## Accuracy with flip:0.3 candidate sets" in report()
+    assert "## Accuracy with generated candidate sets (flip, p = 0.3)" in report()
     assert "t-test" not in report()
