@@ -38,6 +38,14 @@ def test_the_search_for_gpus_finds_the_same_neighbours(monkeypatch, block_bytes,
     np.testing.assert_array_equal(found.cpu(), nearest_neighbours(points, k)[0])
 
 
+@pytest.mark.parametrize("tile", [1, 4, 25, 1024])
+@pytest.mark.parametrize(("examples", "k"), [(61, 3), (61, 7), (61, 100), (1, 3)])
+def test_the_search_by_tiles_finds_the_same_neighbours(monkeypatch, tile, examples, k):
+    monkeypatch.setattr(neighbour_search, "TILE", tile)
+    points = np.random.default_rng(0).integers(0, 3, (examples, 3)).astype(np.float32)
+    np.testing.assert_array_equal(neighbour_search.by_tiles(points, k), nearest_neighbours(points, k)[0])
+
+
 def test_a_point_is_left_out_by_index_and_its_duplicates_stay():
     indices, _ = nearest_neighbours(np.ones((3, 2)), 2)
     assert indices.tolist() == [[1, 2], [0, 2], [0, 1]]
