@@ -63,7 +63,7 @@ def _parse_shard(ctx: click.Context, option: click.Parameter, text: str | None) 
     "--accelerate",
     cls=ListOption,
     type=click.Choice(["bf16", "compile", "cuda-graphs"], case_sensitive=False),
-    help="Optional ways to run the step. None has been checked on a GPU.",
+    help="Optional ways to run the step. See docs/speed.md.",
 )
 @click.option(
     "--checkpoint-every",

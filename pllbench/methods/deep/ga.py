@@ -10,6 +10,7 @@ from pllbench.methods.deep.nn import NN
 class GA(NN):
     name = "ga"
     title = "GA"
+    note = "GA assumes that false labels are drawn uniformly, and can fall below chance where they are not."
 
     def loss(self, logits: Tensor, batch: Batch) -> Tensor:
         risks = self.class_risks(logits, batch)
