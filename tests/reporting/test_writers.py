@@ -169,3 +169,9 @@ def test_csv_holds_no_formula(tmp_path, report):
 def test_json_keeps_names_exactly(tmp_path, report_json):
     add_awkward_names(tmp_path)
     assert {row["method"] for row in report_json()["accuracy"]} == set(AWKWARD)
+
+
+def test_latex_of_a_whole_field_fits_on_a_page(sweep, report, tmp_path):
+    for number in range(44):
+        sweep.add(f"m{number}", [900 - number, 910 - number])
+    assert "Float too large" not in compile_latex(tmp_path, report("--format", "latex"))

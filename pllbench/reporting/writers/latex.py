@@ -9,6 +9,7 @@ from pllbench.reporting.writers.latex_text import escape
 PREAMBLE_HINT = r"% Needs \usepackage{booktabs,amssymb,graphicx}"
 # LaTeX measures a caption as one line, and stops at a line of 16,384 pt.
 LONGEST_CAPTION = 2000
+MOST_FULL_SIZE_ROWS = 24  # More would not fit on a page with their caption.
 
 
 def write_latex(report: Report) -> str:
@@ -29,6 +30,7 @@ def _table(table: Table, label: str) -> str:
         rf"\label{{{label}}}",
         r"\smallskip",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+        *[r"\footnotesize\renewcommand{\arraystretch}{0.9}%"] * (sum(map(len, table.sections)) > MOST_FULL_SIZE_ROWS),
         rf"\begin{{tabular}}{{{''.join(column.align[0] for column in table.columns)}}}",
         r"\toprule",
         _row([Entry(column.heading) for column in table.columns]),
