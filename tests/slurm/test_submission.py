@@ -43,6 +43,14 @@ def test_jobs_make_the_generators_and_give_the_results_of_a_local_run(submit, sl
     assert cli("report").stdout == cli("report", "--runs-dir", "local").stdout
 
 
+def test_jobs_use_a_flip_matrix_as_it_was_at_submission(submit, slurm):
+    Path("flips.txt").write_text("1 1 1 1 1\n" * 5)
+    submit("shards=1", "--detach", sweep="run --datasets plain --methods pl-knn --candidates matrix:flips.txt")
+    Path("flips.txt").unlink()
+    assert slurm.work() == [0]
+    assert [record["mean_candidates"] for record in records().values()] == [5] * 5
+
+
 def test_jobs_run_a_users_methods_as_they_were_at_submission(submit, slurm, cli, while_following):
     write_method("lab/mine.py", top="import helper")
     Path("lab/helper.py").touch()
