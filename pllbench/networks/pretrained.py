@@ -6,6 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
@@ -27,6 +28,7 @@ class Pretrained(nn.Module):
         import timm
 
         self.network = timm.create_model(f"local-dir:{folder}", pretrained=True, num_classes=0)
+        self.network.to(memory_format=torch.channels_last)  # A third faster on a CPU.
         config: Any = self.network.pretrained_cfg
         self.mean, self.std, own_size = config["mean"], config["std"], config["input_size"][-1]
         self.size = size or own_size
