@@ -15,6 +15,7 @@ from pllbench.results.record import Record
 
 LOG_SECONDS = 30
 SETTLING_SECONDS = 10  # Until then, the start of the workers swamps any estimate.
+LEAST_GAIN = 1e-9  # Above rounding errors.
 
 
 class RunProgress:
@@ -25,6 +26,8 @@ class RunProgress:
         self.work = sum(task.seconds for task in sweep.tasks)
         self.finished_work = 0.0
         self.running_work: dict[int, float] = {}
+        self.resuming = set(sweep.store.checkpointed_runs())
+        self.resumed_work = 0.0  # An earlier command did it, so it says nothing about this one's pace.
         self.started = self.logged = time.monotonic()
         console = Console(stderr=True)
         columns = BarColumn(), TextColumn("{task.description}")
@@ -45,6 +48,9 @@ class RunProgress:
         return time.monotonic() - self.started
 
     def advanced(self, task: Task, share: float) -> None:
+        if task.key in self.resuming:
+            self.resuming.remove(task.key)
+            self.resumed_work += share * task.seconds
         self.running_work[id(task)] = share * task.seconds
         self._show()
 
@@ -68,8 +74,9 @@ class RunProgress:
     def _show(self) -> None:
         share = min(1.0, (self.finished_work + sum(self.running_work.values())) / self.work)
         text = f"{self.statuses.total()} of {len(self.sweep.pending)} runs, {share:.0%} of the work"
-        if share > (0 if self.elapsed > SETTLING_SECONDS else 0.2):
-            text += f", about {duration(self.elapsed * (1 - share) / share)} left"
+        gained = share - self.resumed_work / self.work
+        if gained > (LEAST_GAIN if self.elapsed > SETTLING_SECONDS else 0.2):
+            text += f", about {duration(self.elapsed * (1 - share) / gained)} left"
         self.bar.update(self.line, completed=share, description=text)
         if self.bar.disable and time.monotonic() - self.logged > LOG_SECONDS:
             self.logged = time.monotonic()

@@ -1,0 +1,24 @@
+from types import SimpleNamespace
+
+import pytest
+
+from pllbench.cli.run import progress
+from pllbench.results.store import RunStore
+
+
+@pytest.mark.parametrize(
+    ("resumes", "shares", "estimates"),
+    [(False, [0.1, 0.2], ["9 min", "8 min"]), (True, [0.5, 0.6], [None, "8 min"])],
+    ids=["fresh", "resumed"],
+)
+def test_the_time_left_follows_this_commands_own_pace(resumes, shares, estimates, tmp_path, monkeypatch, capsys):
+    store, task, now = RunStore(tmp_path), SimpleNamespace(key="task", seconds=7.0), 0
+    if resumes:
+        store.note_checkpoint(task.key, ["run"])
+    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: now))
+    shown = progress.RunProgress(SimpleNamespace(store=store, tasks=[task], pending={"run"}))
+    for share, estimate in zip(shares, estimates, strict=True):
+        now += 60
+        shown.advanced(task, share)
+        left = f", about {estimate} left" if estimate else ""
+        assert capsys.readouterr().err == f"0 of 1 runs, {share:.0%} of the work{left}\n"
