@@ -129,9 +129,7 @@ def _fits_per_run(run: Run) -> float:
     """Counted in fits on all training rows."""
     if not (tuning := run.learner.tuning):
         return 1
-    examples = run.trial.sampling.train_examples(run.trial.fold)
-    folds, used = tuning.inner_folds_of(examples)
-    return 1 + tuning.budget * used * (1 - 1 / folds)
+    return 1 + tuning.search_cost(run.trial.sampling.train_examples(run.trial.fold))
 
 
 def _step_seconds(footprint: Footprint, together: int) -> float:

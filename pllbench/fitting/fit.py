@@ -15,8 +15,6 @@ from pllbench.results.record import Selection
 from pllbench.training.divergence import divergence_causes
 from pllbench.training.lesson import Lesson
 
-SEARCH_SHARE = 0.9  # Of a tuned fit's progress.
-
 
 def fit(
     learner: Learner,
@@ -37,12 +35,13 @@ def fit(
         require_memory(learner.footprint(shape, classes, examples).least_bytes, conditions.hardware.device_memory)
     if learner.tuning:
         (lesson,) = lessons
-        searching = searching_learner(learner)
-        selection, lesson = select(searching, lesson, conditions.for_part(0, SEARCH_SHARE), oracle, known)
+        searching, cost = searching_learner(learner), learner.tuning.search_cost(len(lesson.rows))
+        search_share = cost / (cost + 1)
+        selection, lesson = select(searching, lesson, conditions.for_part(0, search_share), oracle, known)
         if learner.tuning.unvaried:
             selection = _for_variant(selection, searching, learner, learner.tuning.unvaried)
         learner, lessons = learner.with_values(selection.chosen.settings), [lesson]
-        conditions = conditions.for_part(SEARCH_SHARE, 1)
+        conditions = conditions.for_part(search_share, 1)
     if isinstance(learner, ClassicalLearner):
         return [ClassicalModel(learner, lesson, selection) for lesson in lessons]
     epochs = [epoch for epoch in learner.curve_epochs() if not selection or epoch <= (selection.chosen.epoch or 0)]

@@ -35,6 +35,11 @@ class Tuning(Settings):
         """How many there are, and how many are held out in turn."""
         return validation_folds(examples, self.inner_folds, once=not self.refit)
 
+    def search_cost(self, examples: int) -> float:
+        """Counted in fits on all training rows."""
+        folds, used = self.inner_folds_of(examples)
+        return self.budget * used * (1 - 1 / folds)
+
     def fitted_rows(self, examples: int) -> int:
         """How many of a trial's training rows the reported model trains on."""
         return examples if self.refit else examples - math.ceil(examples / self.inner_folds_of(examples)[0])

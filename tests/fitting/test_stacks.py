@@ -11,6 +11,7 @@ from pllbench.external.loading import load_method
 from pllbench.fitting.conditions import Conditions
 from pllbench.fitting.fit import fit
 from pllbench.fitting.learner import new_learner
+from pllbench.fitting.search import Tuning
 from pllbench.fitting.stacks import new_trainer, search_stacks
 from pllbench.training.hardware import Hardware
 from pllbench.training.lesson import Lesson
@@ -103,3 +104,13 @@ def test_a_users_step_that_writes_to_its_inputs_gets_a_copy_for_each_model():
         return DeepMethod.step(self, network, batch._replace(inputs=batch.inputs.mul_(2)))
 
     assert stack_sizes(own(lambda t, z, b: plain(z, b), step=step), [{"lr": 0.01}, {"lr": 0.02}]) == [2]
+
+
+@pytest.mark.parametrize(("rates", "expected"), [([0.1], 3 / 4), ([0.1, 0.01, 0.001], 7 / 8)])
+def test_a_search_takes_the_share_of_the_progress_that_it_costs(rates, expected):
+    """Two halves of the rows cost one fit for each rate. The last report comes halfway through the final fit."""
+    tuning = Tuning(budget=len(rates), criterion="covering-rate", strategy="grid", inner_folds=2, space={"lr": rates})
+    learner = replace(new_learner(METHODS["proden"], SHORT), tuning=tuning).probed((8,), CLASSES)
+    shares = []
+    fit(learner, [LESSON], Conditions(progress=shares.append))
+    assert shares[-1] == pytest.approx(expected)
