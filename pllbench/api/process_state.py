@@ -29,6 +29,9 @@ def borrowed_process(device: str = "cpu") -> Iterator[None]:
         restoring.enter_context(torch.random.fork_rng([] if device == "cpu" else [device]))
         if device != "cpu":
             restoring.enter_context(torch.cuda.device(device))
+            for flag in ("deterministic", "benchmark"):
+                restoring.callback(setattr, torch.backends.cudnn, flag, getattr(torch.backends.cudnn, flag))
+            restoring.callback(torch.set_deterministic_debug_mode, torch.get_deterministic_debug_mode())
         restoring.callback(torch.set_default_dtype, torch.get_default_dtype())
         torch.set_default_dtype(torch.float32)
         restoring.enter_context(torch.inference_mode(False))

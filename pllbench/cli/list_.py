@@ -85,13 +85,12 @@ def _from_plugins(plugins: "Plugins", describe: Callable[[str], Listing]) -> Ite
 
 
 def _datasets(data_dir: Path) -> list[Listing]:
-    from pllbench.data.catalogue import CATALOGUE
     from pllbench.data.store import DamagedError, DataStore
 
     store = DataStore(data_dir)
-    rows, prepared = [], store.names()
+    rows, prepared, catalogue = [], store.names(), store.catalogue()
     for name in store.known_names():
-        entry = CATALOGUE.get(name)
+        entry = catalogue.get(name)
         row: Listing = {"name": name, "title": entry.title if entry else name, "kind": entry and entry.kind}
         try:
             info = store.info(name) if name in prepared else None

@@ -48,8 +48,9 @@ def prepare(
     from pllbench.data.store import DataStore
 
     store = DataStore(data_dir)
-    names = [name for text in datasets for name in (CATALOGUE if text.lower() == "all" else [store.resolve(text)])]
-    outcomes = prepare_datasets(store, list(dict.fromkeys(names or PAPER_SETS)), places, mirror, notify)
+    texts = [name for text in datasets for name in (CATALOGUE if text.lower() == "all" else [text])]
+    names = list(dict.fromkeys(map(store.resolve, texts or PAPER_SETS)))
+    outcomes = prepare_datasets(store, names, places, mirror, notify)
     click.echo(_table(outcomes))
     for outcome in outcomes:
         if outcome.advice:

@@ -39,7 +39,13 @@ class DatasetInfo(BaseModel):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def kind(self) -> Kind:
-        return "images" if self.has_images else "real-world" if self.has_candidates else "tabular"
+        return kind_of(self.shape, self.has_candidates)
+
+
+def kind_of(shape: tuple[int, ...], has_candidates: bool) -> Kind:
+    if len(shape) == 3:
+        return "images"
+    return "real-world" if has_candidates else "tabular"
 
 
 @dataclass(frozen=True)

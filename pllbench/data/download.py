@@ -1,215 +1,195 @@
-"""The one way in which a file is downloaded."""
+"""Downloads a file from the first of several addresses that gives a sound copy at a fair speed."""
 
-import queue
+import math
 import re
-import threading
+import shutil
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 import requests
-import urllib3
 from rich.console import Console
-from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn, TransferSpeedColumn
+from rich.progress import DownloadColumn, Progress
+from tenacity import RetryCallState, Retrying, retry_if_exception_type
+from urllib3.exceptions import HTTPError, InvalidHeader, ProtocolError
+from urllib3.util import Retry
 
 from pllbench import __version__
 from pllbench.data.archives import check_size
 from pllbench.errors import InputError
 from pllbench.hashing import hash_values
 
-PAUSE_SECONDS: tuple[float, ...] = (0.5, 1, 2)  # Before each retry. An attempt that brought new bytes starts them anew.
-MAX_ATTEMPTS = 50
-CONNECT_SECONDS = 5.0  # For each of a host's addresses.
-STALL_SECONDS = 15.0
-ANSWER_SECONDS = 10.0  # For the look-up, the connection and the headers together.
-_TEMPORARY_STATUSES = (408, 429, 500, 502, 503, 504)
+ATTEMPTS, PAUSE_SECONDS = 4, 1.0  # In a row, with no new bytes.
+MOST_WAIT_SECONDS, MOST_PIECES = 95, 50
+CONNECT_SECONDS, STALL_SECONDS = 5.0, 10.0
+CRAWL_SPEED, SPEED_SECONDS = 250_000, 10.0  # In bytes a second, measured over that time.
 
-Content = TypeVar("Content")
+
+class Source(NamedTuple):
+    url: str
+    target: Path  # Where the file is kept.
+    read: Callable[[Path], Any]  # Refuses a file by raising `InputError`.
 
 
 class DownloadError(Exception):
-    """No address gave the file. The message has a line for each."""
-
-    def __init__(self, message: str, wrong_file: bool = False) -> None:
-        super().__init__(message)
-        self.wrong_file = wrong_file  # Something did arrive, and was refused.
+    """No address gave the file."""
 
 
 class _TemporaryError(DownloadError):
-    """Another attempt at the same address may do better."""
+    asked_wait = 0.0  # The seconds of a Retry-After header.
+
+
+class _TooSlow(Exception):
+    """Another address may be faster."""
+
+
+class Downloader:
+    """Remembers, for the length of one command, which addresses have failed and how fast the slow ones are."""
+
+    def __init__(self, notify: Callable[[str], None], addresses: Sequence[str] = ()) -> None:
+        """`addresses` are those that the command may come to need."""
+        self._notify, self._addresses = notify, addresses
+        self._answered: set[str] = set()
+        self._failed: dict[str, str] = {}  # The cause, by address, or by host for one that never answered.
+        self._speeds: dict[str, float] = {}  # Of the folders that crawl.
+
+    def fetch(self, sources: Sequence[Source]) -> tuple[Any, Source]:
+        """Return the content of the first sound copy, and its source. A slow address goes to the back of the queue."""
+        while waiting := [source for source in sources if not self._failure(source.url)]:
+            source, *others = sorted(waiting, key=self._speed, reverse=True)
+            self._notify(f"Downloading {without_password(source.url)}")
+            try:
+                return self._fetch_from(source, self._speed(others[0]) / 2 if others else 0), source
+            except _TooSlow:
+                self._notify(f"  It gave only {self._speed(source) / 1000:.0f} kB/s. Going on at another address.")
+            except DownloadError as error:
+                self._notify(f"  {error}")
+                self._failed[source.url] = str(error)
+        raise DownloadError("\n".join(f"{without_password(url)}: {self._failure(url)}" for url, *_ in sources))
+
+    def _failure(self, url: str) -> str | None:
+        return self._failed.get(url) or self._failed.get(urlsplit(url).netloc)
+
+    def _speed(self, source: Source) -> float:
+        return self._speeds.get(source.url.rpartition("/")[0], math.inf)
+
+    def _fetch_from(self, source: Source, least_speed: float) -> Any:
+        # Each address goes on from a copy of the longest piece, so that its error page spoils no other's work.
+        url, target, read = source
+        partial = target.with_name(f".{hash_values(url)[:8]}-{target.name}")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        pieces = [partial, *(path for path in target.parent.glob(".*") if path.name[10:] == target.name)]
+        if (longest := max(pieces, key=_size)) != partial:
+            shutil.copyfile(longest, partial)
+        retrying = Retrying(retry=retry_if_exception_type(_TemporaryError), wait=_pause, stop=_gives_up, reraise=True)
+        retrying.before_sleep = lambda state: self._notify(f"  {_error(state)} Waiting {_pause(state):.0f} s.")
+        for _ in range(MOST_PIECES):
+            is_pieced = partial.exists()
+            try:
+                if retrying(self._transfer, url, partial, least_speed):
+                    content = read(partial)
+                    partial.replace(target)
+                    for piece in pieces:
+                        piece.unlink(missing_ok=True)
+                    return content
+            except InputError as error:
+                partial.unlink(missing_ok=True)
+                if not is_pieced:  # Otherwise the earlier piece may be the bad one, so it starts again.
+                    raise DownloadError(f"Refused: {error}".replace(str(partial), "the download")) from error
+        raise DownloadError("The transfer was cut again and again. The same command goes on with it.")
+
+    def _transfer(self, url: str, partial: Path, least_speed: float) -> bool:
+        """Add to the file, and return whether it is complete."""
+        before, console = _size(partial), Console(stderr=True)
+        columns = (*Progress.get_default_columns(), DownloadColumn())
+        bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+        with self._request(url, before) as response, bar, partial.open("ab") as file:
+            if response.status_code == 416:
+                return True  # Nothing lies beyond what is already here.
+            is_resumed = response.headers.get("Content-Range", "").startswith(f"bytes {before}-")
+            size = counted = file.truncate(before if is_resumed else 0)
+            check_size(partial, total := size + (response.raw.length_remaining or 0))
+            task, since = bar.add_task("", total=total or None), time.monotonic()
+            try:
+                # Some servers label a .gz file as gzip-encoded, but its hash is of those bytes.
+                while chunk := response.raw.read1(2**16, decode_content=partial.suffix != ".gz"):
+                    check_size(partial, size := size + file.write(chunk))
+                    bar.update(task, completed=size)
+                    if time.monotonic() - since >= SPEED_SECONDS and size != total:
+                        self._check_speed(url, size - counted, since, least_speed)
+                        counted, since = size, time.monotonic()
+            except HTTPError as error:
+                self._check_speed(url, size - counted, since, least_speed)
+                if size <= before:
+                    raise _TemporaryError("The transfer stalled or was cut.") from error
+                return False
+        return True
+
+    def _check_speed(self, url: str, received: int, since: float, least_speed: float) -> None:
+        speed = received / max(time.monotonic() - since, 1e-3)
+        self._speeds[url.rpartition("/")[0]] = speed if speed < CRAWL_SPEED else math.inf
+        if speed < min(CRAWL_SPEED, least_speed):
+            raise _TooSlow
+
+    def _request(self, url: str, start: int) -> requests.Response:
+        host, began = urlsplit(url).netloc, time.monotonic()
+        try:
+            response = _get(url, start)
+        except (OSError, ValueError, HTTPError) as error:
+            if time.monotonic() - began >= CONNECT_SECONDS:
+                # The network may be down. If all hosts are asked at once, the waits for them do not add up.
+                with ThreadPoolExecutor(len(self._addresses) + 1) as pool:
+                    pool.map(self._probe, {urlsplit(each).netloc: each for each in (*self._addresses, url)}.values())
+            if host in self._answered or any(isinstance(cause, ProtocolError) for cause in error.args):
+                raise _TemporaryError(_explain(error)) from error
+            raise DownloadError(self._failed.setdefault(host, _explain(error))) from error
+        self._answered.add(host)
+        if (status := response.status_code) in (200, 206) or (start and status == 416):
+            return response
+        response.close()
+        if status not in (408, 429, 500, 502, 503, 504):
+            raise DownloadError(f"The server answered with HTTP {status}.")
+        busy = _TemporaryError(f"The server is busy (HTTP {status}).")
+        default = "15" if status == 429 else "0"  # The Internet Archive limits the rate for about a minute.
+        with suppress(InvalidHeader):
+            busy.asked_wait = Retry().parse_retry_after(response.headers.get("Retry-After", default))
+        raise busy
+
+    def _probe(self, url: str) -> None:
+        if (host := urlsplit(url).netloc) not in self._answered | self._failed.keys():
+            try:
+                _get(url, 0).close()
+                self._answered.add(host)
+            except (OSError, ValueError, HTTPError) as error:
+                self._failed[host] = _explain(error)
 
 
 def without_password(url: str) -> str:
     return re.sub(r"(?<=//)[^/]*@", "", url, count=1)
 
 
-class Downloader:
-    """Remembers, for the length of one command, which addresses and hosts are not worth asking again."""
-
-    def __init__(self, notify: Callable[[str], None], addresses: Sequence[str] = ()) -> None:
-        """`addresses` are those that the command may come to need."""
-        self._notify = notify
-        self._addresses = {_host(url): url for url in addresses}
-        self._failed: dict[str, DownloadError] = {}  # By address, or by host for one that never answered.
-        self._answered: set[str] = set()
-        self._silences = 0
-        self._pages: dict[str, str] = {}
-
-    def page(self, url: str, folder: Path) -> str:
-        """The text of a web page, which passes through `folder`."""
-        if url not in self._pages:
-            target = folder / "page.html"
-            self._pages[url] = self.fetch([url], target, Path.read_bytes)[0].decode(errors="replace")
-            target.unlink()
-        return self._pages[url]
-
-    def fetch(self, urls: Sequence[str], target: Path, read: Callable[[Path], Content]) -> tuple[Content, str]:
-        """What `read` makes of the first sound copy, and that copy's address. The file is kept as `target`.
-
-        `read` refuses a file by raising `InputError`.
-        """
-        target.parent.mkdir(parents=True, exist_ok=True)
-        failures = {}
-        for url in urls:
-            failure = self._failed.get(url) or self._failed.get(_host(url))
-            if failure is None:
-                self._notify(f"Downloading {without_password(url)}")
-                try:
-                    return self._fetch_from(url, target, read), without_password(url)
-                except DownloadError as error:
-                    self._notify(f"  {error}")
-                    failure = self._failed[url] = error
-            failures[without_password(url)] = failure
-        lines = [f"{url}: {failure}" for url, failure in failures.items()]
-        raise DownloadError("\n".join(lines), any(failure.wrong_file for failure in failures.values()))
-
-    def _fetch_from(self, url: str, target: Path, read: Callable[[Path], Content]) -> Content:
-        # Named by the address, so that the next command resumes it and another mirror's error page does not spoil it.
-        partial = target.with_name(f".{hash_values(url)[:8]}-{target.name}")
-        pieced = self._transfer_with_retries(url, partial)
-        while True:
-            try:
-                content = read(partial)
-            except InputError as error:
-                partial.unlink()
-                if not pieced:
-                    raise _refusal(error, partial) from error
-                self._transfer_with_retries(url, partial)  # The old piece may have been the bad one.
-                pieced = False
-            else:
-                partial.replace(target)
-                self._silences = 0
-                return content
-
-    def _transfer_with_retries(self, url: str, partial: Path) -> bool:
-        """Whether the file may hold bytes of more than one transfer."""
-        pauses, most = list(PAUSE_SECONDS), _size(partial)
-        for attempts_left in reversed(range(MAX_ATTEMPTS)):
-            try:
-                self._transfer(url, partial)
-                break
-            except _TemporaryError as error:
-                if _size(partial) > most:
-                    pauses, most = list(PAUSE_SECONDS), _size(partial)
-                if not pauses or not attempts_left:
-                    raise
-                self._notify(f"  {error} Trying again.")
-                time.sleep(pauses.pop(0))
-        return most > 0
-
-    def _transfer(self, url: str, partial: Path) -> None:
-        start = _size(partial)
-        with self._request(url, start) as response:
-            status = response.status_code
-            if start and status == 416:
-                return  # Nothing lies beyond what is already here.
-            if status not in (200, 206):
-                kind = _TemporaryError if status in _TEMPORARY_STATUSES else DownloadError
-                raise kind(f"The server answered with HTTP {status}.")
-            resumed = status == 206 and response.headers.get("Content-Range", "").startswith(f"bytes {start}-")
-            try:
-                _receive(response, partial, start if resumed else 0)
-            except urllib3.exceptions.HTTPError as error:
-                stalled = isinstance(error, urllib3.exceptions.TimeoutError)
-                raise _TemporaryError("The transfer stalled." if stalled else "The transfer was cut.") from error
-            except InputError as error:
-                partial.unlink(missing_ok=True)
-                raise _refusal(error, partial) from error
-
-    def _request(self, url: str, start: int) -> requests.Response:
-        host = _host(url)
-        known = host in self._answered
-        try:
-            response = _get(url, start, ANSWER_SECONDS)
-        except (OSError, ValueError, urllib3.exceptions.HTTPError) as error:
-            silent = isinstance(error, requests.Timeout)
-            self._silences += silent
-            dropped = bool(error.args) and isinstance(error.args[0], urllib3.exceptions.ProtocolError)
-            if known or dropped or (silent and self._silences < 2):
-                raise _TemporaryError(_explain(error)) from error
-            self._failed[host] = DownloadError(_explain(error))
-            if silent:
-                self._find_silent_hosts()
-            raise self._failed[host] from error
-        self._answered.add(host)
-        return response
-
-    def _find_silent_hosts(self) -> None:
-        """The network may be down. Asked all at once, each host has its full time, and the waits do not add up."""
-
-        def ask(host: str) -> None:
-            try:
-                _get(self._addresses.pop(host), 0, ANSWER_SECONDS).close()
-            except (OSError, ValueError, urllib3.exceptions.HTTPError) as error:
-                if isinstance(error, requests.Timeout):
-                    self._failed[host] = DownloadError(_explain(error))
-
-        hosts = self._addresses.keys() - self._answered - self._failed.keys()
-        with ThreadPoolExecutor(len(hosts) + 1) as pool:
-            list(pool.map(ask, hosts))
-
-
-def _get(url: str, start: int, seconds: float) -> requests.Response:
-    """In a thread, since the time-outs of `requests` neither cover a look-up nor add up over a host's addresses."""
+def _get(url: str, start: int) -> requests.Response:
     headers = {"User-Agent": f"pllbench/{__version__}", "Accept-Encoding": "identity"}
-    if start:
-        headers["Range"] = f"bytes={start}-"
-    answers: queue.SimpleQueue[requests.Response | Exception] = queue.SimpleQueue()
-
-    def ask() -> None:
-        try:
-            answers.put(requests.get(url, headers=headers, stream=True, timeout=(CONNECT_SECONDS, STALL_SECONDS)))
-        except Exception as error:
-            answers.put(error)
-
-    threading.Thread(target=ask, daemon=True).start()
-    try:
-        answer = answers.get(timeout=seconds)
-    except queue.Empty:
-        raise requests.Timeout from None
-    if isinstance(answer, Exception):
-        raise answer
-    return answer
+    headers |= {"Range": f"bytes={start}-"} if start else {}
+    return requests.get(url, headers=headers, stream=True, timeout=(CONNECT_SECONDS, STALL_SECONDS))
 
 
-def _receive(response: requests.Response, partial: Path, start: int) -> None:
-    length = response.raw.length_remaining
-    check_size(partial, start + (length or 0))
-    decode = partial.suffix != ".gz"  # Some servers label a .gz file as gzip-encoded, but its hash is of those bytes.
-    console = Console(stderr=True)
-    columns = (BarColumn(), DownloadColumn(), TransferSpeedColumn(), TimeRemainingColumn())
-    with (
-        Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress,
-        partial.open("ab" if start else "wb") as file,
-    ):
-        task = progress.add_task("", total=length and start + length, completed=start)
-        while chunk := response.raw.read1(2**16, decode_content=decode):
-            file.write(chunk)
-            check_size(partial, file.tell())
-            progress.advance(task, len(chunk))
+def _error(state: RetryCallState) -> Any:
+    return state.outcome and state.outcome.exception()
+
+
+def _pause(state: RetryCallState) -> float:
+    return _error(state).asked_wait or PAUSE_SECONDS
+
+
+def _gives_up(state: RetryCallState) -> bool:
+    if _error(state).asked_wait:
+        return state.idle_for + _pause(state) > MOST_WAIT_SECONDS
+    return state.attempt_number >= ATTEMPTS
 
 
 def _explain(error: Exception) -> str:
@@ -222,14 +202,6 @@ def _explain(error: Exception) -> str:
     if isinstance(error, requests.ConnectionError):
         return "The server could not be reached."
     return f"The request failed ({without_password(str(error))})."
-
-
-def _refusal(error: InputError, partial: Path) -> DownloadError:
-    return DownloadError(f"Refused: {error}".replace(str(partial), "the download"), wrong_file=True)
-
-
-def _host(url: str) -> str:
-    return urlsplit(url).netloc
 
 
 def _size(path: Path) -> int:

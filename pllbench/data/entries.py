@@ -2,24 +2,26 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from pllbench.data.dataset import Kind
+from pllbench.data.dataset import Kind, kind_of
 
 
-class Images(NamedTuple):
-    pixels: np.ndarray  # uint8 N×C×H×W.
+class Batch(NamedTuple):
+    features: np.ndarray  # uint8 N×C×H×W, or n×d.
     labels: np.ndarray
+    candidates: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
 class PublishedFile:
     name: str
     checksum: str  # "ALGORITHM:DIGEST" of the file as published. The algorithm `git` hashes it as a blob.
-    unpacked_checksum: str = ""  # Of the content of a .gz file, where that is known.
+    other_checksum: str = ""  # Of a copy that holds the same data, such as the content of a .gz file.
     common_name: bool = False  # Such as `train`, which many unrelated files have as part of theirs.
+    is_kept: bool = True  # Whether a download stays in the data folder, for repairs.
 
     @property
     def algorithm(self) -> str:
@@ -28,20 +30,18 @@ class PublishedFile:
 
 @dataclass(frozen=True)
 class Edition:
-    """Files that together hold a whole image set."""
+    """Files that together hold a whole data set."""
 
     files: tuple[PublishedFile, ...]
-    # From the files' contents, whose hashes have matched, to batches: the training ones, then the one for testing.
-    read: Callable[[Sequence[bytes]], list[Images]]
+    # From the files' contents, whose hashes have matched, to batches. Of several, the last is the test part.
+    read: Callable[[Sequence[bytes]], list[Batch]]
     addresses: tuple[str, ...] = ()  # Folders that serve the files. Without any, the edition is only found on disk.
 
 
 @dataclass(frozen=True, kw_only=True)
 class CatalogueEntry:
-    """By itself, a set that is built in."""
+    """The facts that every set has. By itself it describes `digits`, which needs no files."""
 
-    kind: ClassVar[Kind] = "tabular"
-    has_candidates: ClassVar[bool] = False
     name: str
     title: str
     domain: str
@@ -50,7 +50,13 @@ class CatalogueEntry:
     classes: int
     credit: str
     terms: str
+    has_candidates: bool = False
+    class_names: tuple[str, ...] = ()
     aliases: tuple[str, ...] = ()  # Spellings besides the name and the title.
+
+    @property
+    def kind(self) -> Kind:
+        return kind_of(self.shape, self.has_candidates)
 
     @property
     def spellings(self) -> tuple[str, ...]:
@@ -62,8 +68,9 @@ class CatalogueEntry:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ImageEntry(CatalogueEntry):
-    kind: ClassVar[Kind] = "images"
+class PublishedEntry(CatalogueEntry):
+    """A set whose files all have known hashes."""
+
     editions: tuple[Edition, ...]
 
     @property
@@ -75,8 +82,7 @@ class ImageEntry(CatalogueEntry):
 class AnnotatedEntry(CatalogueEntry):
     """The images of another set, with annotators' labels as the candidates of its training part."""
 
-    kind: ClassVar[Kind] = "images"
-    has_candidates: ClassVar[bool] = True
+    has_candidates: bool = True
     images: str  # That set's name.
     file: PublishedFile
     address: str  # The folder that serves the file.
@@ -87,24 +93,16 @@ class AnnotatedEntry(CatalogueEntry):
         return [self.address]
 
 
-class PlainCopy(NamedTuple):
-    """A .mat file in a public Git repository."""
-
-    url: str
-    blob: str  # Git's hash of the file.
-
-
 @dataclass(frozen=True, kw_only=True)
 class PartialLabelEntry(CatalogueEntry):
-    """One .mat file, often inside an archive. No hash of it is published, so its shape identifies it."""
+    """One .mat file, often inside an archive. A user's copy is known by its shape, and a download by its hash."""
 
-    kind: ClassVar[Kind] = "real-world"
-    has_candidates: ClassVar[bool] = True
-    file_name: str
-    address: str = ""  # The folder that serves the file, where one is known.
-    page: str  # The publisher's list of data sets.
-    copy: PlainCopy | None = None  # For when the publisher's archive cannot be had or unpacked.
+    has_candidates: bool = True
+    file_name: str  # The publisher's.
+    blob: str = ""  # Git's hash of the .mat file, where a copy is known.
+    urls: tuple[str, ...] = ()  # Of the .mat file, or of an archive that holds it.
+    features_may_differ: bool = False  # For sets whose published number of features is in doubt.
 
     @property
     def addresses(self) -> list[str]:
-        return [self.address or self.page, *([self.copy.url] if self.copy else [])]
+        return list(self.urls)

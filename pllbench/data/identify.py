@@ -4,7 +4,7 @@ import hashlib
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pllbench.data import archives
 from pllbench.data.entries import PartialLabelEntry, PublishedFile
@@ -35,48 +35,51 @@ def read_published(path: Path, file: PublishedFile) -> bytes:
             for chunk in chunks:
                 digest.update(chunk)
                 copy.write(chunk)
-            if f"{file.algorithm}:{digest.hexdigest()}" in (file.checksum, file.unpacked_checksum):
+            if f"{file.algorithm}:{digest.hexdigest()}" in (file.checksum, file.other_checksum):
                 copy.seek(0)
                 return copy.read()
     raise InputError(f"{path} does not have the published hash of {file.name}.")
 
 
-def read_partial_labels(path: Path, entry: PartialLabelEntry) -> tuple[Imported, str]:
-    """The data set in a .mat file or an archive, and the checksum of the .mat file."""
+class MatFile(NamedTuple):
+    data: Imported
+    checksum: str
+    is_known: bool  # It has the catalogue's hash.
+
+
+def read_partial_labels(path: Path, entry: PartialLabelEntry, needs_hash: bool = False) -> MatFile:
+    """Read the set from a .mat file, or from the first one in an archive that holds it."""
     _refuse_stand_in(path)
     if not archives.is_archive(path):
         if path.suffix.lower() != ".mat":
             raise InputError(f"{path} is not a RAR archive, a ZIP archive or a .mat file.")
-        return _read_mat(path, entry)
+        return _read_mat(path, entry, needs_hash)
     problems = []
     with tempfile.TemporaryDirectory() as folder:
         target = Path(folder) / "data.mat"
         for member in archives.unpack_mat_files(path, target):
             try:
-                return _read_mat(target, entry)
+                return _read_mat(target, entry, needs_hash)
             except InputError as error:
                 problems.append(str(error).replace(str(target), f"{member!r} in {path}"))
     raise InputError(" ".join(problems[:3]) or f"{path} is damaged or cut short.")
 
 
-def read_plain_copy(path: Path, entry: PartialLabelEntry, blob: str) -> tuple[Imported, str]:
-    _refuse_stand_in(path)
-    if checksum(path, "git") != f"git:{blob}":
-        raise InputError(f"{path} does not have the known hash of this copy of {entry.title}.")
-    return _read_mat(path, entry)
-
-
-def _read_mat(path: Path, entry: PartialLabelEntry) -> tuple[Imported, str]:
+def _read_mat(path: Path, entry: PartialLabelEntry, needs_hash: bool) -> MatFile:
+    is_known = checksum(path, "git") == f"git:{entry.blob}"
+    if needs_hash and not is_known:
+        raise InputError(f"{path} does not have the known hash of {entry.title}.")
     data = read_data_file(path)
     found, published = (*data.features.shape, data.classes), (entry.examples, *entry.shape, entry.classes)
-    if found != published:
+    differs = found[::2] != published[::2] if entry.features_may_differ else found != published
+    if differs and not is_known:
         problem = f"has {found} examples, features and classes, where {entry.title} has {published}"
     elif data.candidates is None:
         problem = "has no candidate sets"
     elif data.test_examples:
         problem = f"is split into training and test rows, which {entry.title} is not"
     else:
-        return data, checksum(path, "sha256")
+        return MatFile(data, checksum(path, "sha256"), is_known)
     raise InputError(f"{path} {problem}. `pllbench import` takes such a file under another name.")
 
 

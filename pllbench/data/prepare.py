@@ -13,7 +13,7 @@ from pllbench.data.archives import NoRarSupportError
 from pllbench.data.catalogue import CATALOGUE
 from pllbench.data.dataset import DatasetInfo
 from pllbench.data.download import Downloader, DownloadError, without_password
-from pllbench.data.entries import AnnotatedEntry, CatalogueEntry, ImageEntry, PartialLabelEntry
+from pllbench.data.entries import AnnotatedEntry, CatalogueEntry, PartialLabelEntry, PublishedEntry
 from pllbench.data.local_files import LocalFiles
 from pllbench.data.sources import NoAddressError, Obtained, Search
 from pllbench.data.store import DamagedError, DataStore
@@ -73,7 +73,7 @@ def _attempt(store: DataStore, name: str, search: Search) -> Preparation:
 
 
 def _make_ready(store: DataStore, name: str, search: Search) -> None:
-    if name not in CATALOGUE:
+    if name not in store.catalogue():
         store.verify(name)
         return
     if _is_sound(store, name):  # Before the lock, which a read-only folder would refuse.
@@ -98,15 +98,17 @@ def _make_ready(store: DataStore, name: str, search: Search) -> None:
             features=found.features,
             labels=found.labels,
             candidates=found.candidates,
-            classes=entry.classes,
+            classes=found.classes,
             test_examples=found.test_examples,
-            source={"files": found.files, "credit": entry.credit, "terms": entry.terms},
+            source={"files": found.files, "credit": entry.credit, "terms": entry.terms, "classes": entry.class_names},
         )
     if not repair:
         search.notify(f"{entry.title} is ready. Credit: {entry.credit}. Terms: {entry.terms}.")
 
 
 def _annotated(store: DataStore, entry: AnnotatedEntry, search: Search) -> Obtained:
+    if entry.images not in store.catalogue():
+        raise InputError(f"It needs the built-in {entry.images}, and your set has that name. Use another --data-dir.")
     if not _is_sound(store, entry.images):
         search.only_set = False  # A file that was given may be the images' or the labels'.
         _make_ready(
@@ -126,7 +128,7 @@ def _is_sound(store: DataStore, name: str) -> bool:
 def _locations(store: DataStore, name: str) -> list[Path]:
     """The files on disk from which a catalogue set was made."""
     try:
-        files = store.source(name).get("files", []) if name in CATALOGUE else []
+        files = store.source(name).get("files", []) if name in store.catalogue() else []
     except InputError:
         return []
     return [path for file in files if (path := Path(file.get("location", ""))).is_absolute()]
@@ -134,20 +136,20 @@ def _locations(store: DataStore, name: str) -> list[Path]:
 
 def _by_hand(store: DataStore, entry: CatalogueEntry) -> str:
     command = store.prepare_command(entry.name)
-    if isinstance(entry, ImageEntry | AnnotatedEntry):
+    if isinstance(entry, PublishedEntry | AnnotatedEntry):
         files = ", ".join(_file_names(store, entry))
         return f"Try again, or put {files} in a folder and run `{command} --from FOLDER`."
     assert isinstance(entry, PartialLabelEntry)
-    if entry.address:
-        return f"Try again, or get {entry.file_name} or the .mat file in it and run `{command} --from FILE`."
+    if entry.urls:
+        return f"Try again, or get {entry.title}'s .mat file or its archive, and run `{command} --from FILE`."
     return (
-        f"Ask the PALM lab ({entry.page}) for {entry.file_name}, with {entry.examples} examples, {entry.shape[0]}"
-        f" features and {entry.classes} classes.\nThen run `{command} --from {entry.file_name}`."
+        f"Ask the PALM lab (https://palm.seu.edu.cn/zhangml/) for {entry.file_name}, with {entry.examples} examples"
+        f" and {entry.classes} classes.\nThen run `{command} --from {entry.file_name}`."
     )
 
 
 def _file_names(store: DataStore, entry: CatalogueEntry) -> list[str]:
-    if isinstance(entry, ImageEntry):
+    if isinstance(entry, PublishedEntry):
         return [file.name for file in entry.editions[0].files]
     assert isinstance(entry, AnnotatedEntry)
     return [entry.file.name, *([] if entry.images in store.names() else _file_names(store, CATALOGUE[entry.images]))]

@@ -5,24 +5,23 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 import numpy as np
 
 from pllbench.data.archives import NoRarSupportError
 from pllbench.data.catalogue import CATALOGUE
 from pllbench.data.dataset import Dataset
-from pllbench.data.download import Downloader, DownloadError
-from pllbench.data.entries import AnnotatedEntry, CatalogueEntry, Edition, ImageEntry, PartialLabelEntry, PublishedFile
-from pllbench.data.identify import (
-    PARTIAL_LABEL_SUFFIXES,
-    checksum,
-    read_partial_labels,
-    read_plain_copy,
-    read_published,
+from pllbench.data.download import Downloader, DownloadError, Source, without_password
+from pllbench.data.entries import (
+    AnnotatedEntry,
+    CatalogueEntry,
+    Edition,
+    PartialLabelEntry,
+    PublishedEntry,
+    PublishedFile,
 )
-from pllbench.data.importing import Imported
-from pllbench.data.links import data_links
+from pllbench.data.identify import PARTIAL_LABEL_SUFFIXES, MatFile, checksum, read_partial_labels, read_published
 from pllbench.data.local_files import LocalFiles, existing, is_named_after, is_named_like
 from pllbench.errors import InputError
 
@@ -38,6 +37,7 @@ class Obtained:
     features: np.ndarray
     labels: np.ndarray
     candidates: np.ndarray | None
+    classes: int
     test_examples: int
     files: list[dict[str, str]]  # The location and the checksum of each.
 
@@ -56,38 +56,37 @@ class Search:
     refused: dict[Path, str] = field(default_factory=dict)  # Files that were meant for this set, and their faults.
 
     def obtain(self, entry: CatalogueEntry) -> Obtained:
-        if isinstance(entry, ImageEntry):
-            return self._images(entry)
+        if isinstance(entry, PublishedEntry):
+            return self._published(entry)
         assert isinstance(entry, PartialLabelEntry)
-        try:
-            return self._partial_labels_on_disk(entry) or self._download_partial_labels(entry)
-        except (DownloadError, NoRarSupportError) as error:
-            if entry.copy is None:
-                raise
-            read = partial(read_plain_copy, entry=entry, blob=entry.copy.blob)
-            try:
-                return _from_mat(*self.downloader.fetch([entry.copy.url], self.downloads / f"{entry.name}.mat", read))
-            except DownloadError as second:
-                raise DownloadError(f"{error}\n{second}") from second
+        (data, mat_checksum, is_known), location = self._mat_on_disk(entry) or self._download_mat(entry)
+        found, expected = (*data.features.shape, data.classes), (entry.examples, *entry.shape, entry.classes)
+        for what, own, published in zip(("examples", "features", "classes"), found, expected, strict=True):
+            if own != published:
+                self.notify(f"{location} has {own} {what}, where {published} were expected for {entry.title}.")
+        if entry.blob and not is_known:
+            self.notify(f"{location} is not the known copy of {entry.title}, so results on it may differ from others'.")
+        files = [{"location": location, "checksum": mat_checksum}]
+        return Obtained(data.features, data.labels, data.candidates, data.classes, 0, files)
 
     def annotate(self, entry: AnnotatedEntry, images: Dataset, image_files: list[dict[str, str]]) -> Obtained:
         if (copy := self._published_on_disk(entry.file)) is None:
             self._stop_if_given_file_is_bad()
-            urls, read = self._urls(entry, entry.file.name, [entry.address]), partial(read_published, file=entry.file)
-            copy = self.downloader.fetch(urls, self.downloads / entry.file.name, read)
+            _, copy = self._download([(folder, entry.file) for folder in (*self._mirrored(entry), entry.address)])
         (content, location), tested = copy, images.info.test_examples
         sets = entry.read(content)
         if len(sets) != images.info.examples - tested or not sets.any(axis=1).all():
             raise InputError(f"{location} does not give every training image a candidate. Use `pllbench import`.")
         files = [{"location": location, "checksum": entry.file.checksum}, *image_files]
-        return Obtained(images.features, images.labels, np.pad(sets, ((0, tested), (0, 0))), tested, files)
+        sets = np.pad(sets, ((0, tested), (0, 0)))
+        return Obtained(images.features, images.labels, sets, entry.classes, tested, files)
 
-    def _images(self, entry: ImageEntry) -> Obtained:
+    def _published(self, entry: PublishedEntry) -> Obtained:
         found: dict[PublishedFile, tuple[bytes, str]] = {}
         for edition in entry.editions:
             found |= {file: copy for file in edition.files if (copy := self._published_on_disk(file))}
             if all(file in found for file in edition.files):
-                return _read_edition(edition, found)
+                return _read_edition(edition, found, entry.classes)
         used = {location for _, location in found.values()}
         self.refused = {
             path: fault
@@ -95,21 +94,27 @@ class Search:
             if str(path.resolve()) not in used and not _is_published(path)
         }
         self._stop_if_given_file_is_bad()
-        # A mirror may hold any edition, and all of them come before the publisher.
-        routes = [(edition, False) for edition in entry.editions if self.mirror and len(entry.editions) > 1]
-        routes += [(edition, True) for edition in entry.editions if edition.addresses]
-        failures = []
-        for edition, from_publisher in routes:
-            try:
-                for file in edition.files:
-                    if file not in found:
-                        urls = self._urls(entry, file.name, edition.addresses if from_publisher else ())
-                        read = partial(read_published, file=file)
-                        found[file] = self.downloader.fetch(urls, self.downloads / file.name, read)
-                return _read_edition(edition, found)
-            except DownloadError as error:
-                failures += [str(error)] if from_publisher else []
-        raise DownloadError("\n".join(failures))
+        while True:
+            missing = {edition: [file for file in edition.files if file not in found] for edition in entry.editions}
+            for edition, files in missing.items():
+                if not files:
+                    return _read_edition(edition, found, entry.classes)
+            # A mirror may hold any edition, and all of them come before the other addresses.
+            places = [(folder, files[0]) for folder in self._mirrored(entry) for files in missing.values()]
+            places += [(folder, files[0]) for edition, files in missing.items() for folder in edition.addresses]
+            file, copy = self._download(places)
+            found[file] = copy
+
+    def _download(self, places: Sequence[tuple[str, PublishedFile]]) -> tuple[PublishedFile, tuple[bytes, str]]:
+        """Download any one of the files from its folder, and return it with its content and address."""
+        files = {
+            Source(folder + file.name, self.downloads / file.name, partial(read_published, file=file)): file
+            for folder, file in places
+        }
+        content, source = self.downloader.fetch(list(files))
+        if not files[source].is_kept:
+            source.target.unlink()
+        return files[source], (content, without_password(source.url))
 
     def _published_on_disk(self, file: PublishedFile) -> tuple[bytes, str] | None:
         named = [path for path in (*self.earlier, *self.local.in_folders) if is_named_like(path, file)]
@@ -117,57 +122,58 @@ class Search:
         paths = sorted(existing([*named, *self.local.given]), key=lambda path: path.suffix == ".xz")
         return self._first_sound(paths, partial(read_published, file=file), partial(is_named_like, file=file))
 
-    def _partial_labels_on_disk(self, entry: PartialLabelEntry) -> Obtained | None:
+    def _mat_on_disk(self, entry: PartialLabelEntry) -> tuple[MatFile, str] | None:
         given = [path for path in self.local.given if self.only_set or path.suffix.lower() in PARTIAL_LABEL_SUFFIXES]
         named = [path for path in self.local.in_folders if is_named_after(path, entry)]
         named.sort(key=lambda path: path.suffix.lower() != ".mat")  # An unpacked copy needs no RAR support.
         paths = existing([*given, *self.earlier, *named])
-        copy = self._first_sound(paths, partial(read_partial_labels, entry=entry), partial(is_named_after, entry=entry))
+        try:
+            read = partial(read_partial_labels, entry=entry)
+            copy = self._first_sound(paths, read, partial(is_named_after, entry=entry))
+        except NoRarSupportError as error:
+            if any(path in given for path in paths):
+                raise
+            self.notify(str(error))
+            return None
         if copy is None:
             self._stop_if_given_file_is_bad()
             return None
-        obtained = _from_mat(*copy)
         for path in named:
-            if (
-                path.suffix.lower() == ".mat"
-                and path in paths
-                and path not in self.refused
-                and _differs(path, obtained)
-            ):
+            is_unread = path.suffix.lower() == ".mat" and path in paths and path not in self.refused
+            if is_unread and _differs(path, copy[0]):
                 self.notify(f"{path} is not the same file as {copy[1]}, which was found first and is used.")
-        return obtained
+        return copy
 
-    def _download_partial_labels(self, entry: PartialLabelEntry) -> Obtained:
-        urls = self._urls(entry, entry.file_name, [entry.address] if entry.address else [])
-        try:
-            return self._fetch_partial_labels(entry, urls, entry.file_name)
-        except DownloadError as error:
-            if entry.address:
-                raise
-            failures = [str(error)] if error.wrong_file else []
-        try:
-            html = self.downloader.page(entry.page, self.downloads)
-            why = f"{entry.page} has no link to {entry.title}."
-        except DownloadError as error:
-            html, why = "", f"The publisher's page could not be read. {error}"
-        for url, suffix in data_links(html, entry.page, entry.title):
+    def _download_mat(self, entry: PartialLabelEntry) -> tuple[MatFile, str]:
+        def read(path: Path, needs_hash: bool) -> MatFile | NoRarSupportError:
             try:
-                return self._fetch_partial_labels(entry, [url], entry.name + suffix)
-            except DownloadError as error:
-                failures.append(str(error))
-        raise DownloadError("\n".join(failures)) if failures else NoAddressError(why)
-
-    def _fetch_partial_labels(self, entry: PartialLabelEntry, urls: Sequence[str], file_name: str) -> Obtained:
-        def read(path: Path) -> tuple[Imported, str] | NoRarSupportError:
-            try:
-                return read_partial_labels(path, entry)
+                return read_partial_labels(path, entry, needs_hash)
             except NoRarSupportError as error:
                 return error  # Returned, so that the archive is kept.
 
-        content, url = self.downloader.fetch(urls, self.downloads / file_name, read)
+        def source(url: str, needs_hash: bool = True) -> Source:
+            return Source(url, self.downloads / unquote(url.rpartition("/")[2]), partial(read, needs_hash=needs_hash))
+
+        # Under the publisher's name, a mirror holds the user's own copy. It is taken as `--from` would take it.
+        names = dict.fromkeys([quote(entry.file_name, safe="!"), *(url.rpartition("/")[2] for url in entry.urls)])
+        sources = [
+            source(folder + name, needs_hash=unquote(name) != entry.file_name)
+            for folder in self._mirrored(entry)
+            for name in names
+        ]
+        sources += map(source, entry.urls)
+        try:
+            content, used = self.downloader.fetch(sources)
+        except DownloadError as error:
+            if entry.urls or "Refused" in str(error):
+                raise
+            raise NoAddressError(f"No copy of {entry.title} is known.") from error
         if isinstance(content, NoRarSupportError):
-            raise NoRarSupportError(f"The archive is in {self.downloads / file_name}. {content}")
-        return _from_mat(content, url)
+            try:
+                content, used = self.downloader.fetch([each for each in sources if each.target.suffix == ".mat"])
+            except DownloadError as error:
+                raise DownloadError(f"The archive is in {used.target}. {content}\n{error}") from error
+        return content, without_password(used.url)
 
     def _first_sound(
         self, paths: Sequence[Path], read: Callable[[Path], Content], has_its_name: Callable[[Path], bool]
@@ -188,40 +194,36 @@ class Search:
         for fault in self.refused.values():
             self.notify(f"Not used: {fault}")
 
-    def _urls(self, entry: CatalogueEntry, file_name: str, addresses: Sequence[str]) -> list[str]:
-        mirrored = [f"{self.mirror.rstrip('/')}/{entry.name}/"] if self.mirror else []
-        return [folder + quote(file_name, safe="!") for folder in (*mirrored, *addresses)]
+    def _mirrored(self, entry: CatalogueEntry) -> list[str]:
+        return [f"{self.mirror.rstrip('/')}/{entry.name}/"] if self.mirror else []
 
 
-def _read_edition(edition: Edition, found: dict[PublishedFile, tuple[bytes, str]]) -> Obtained:
+def _read_edition(edition: Edition, found: dict[PublishedFile, tuple[bytes, str]], classes: int) -> Obtained:
     batches = edition.read([found[file][0] for file in edition.files])
+    sets = [batch.candidates for batch in batches if batch.candidates is not None]
     return Obtained(
-        features=np.concatenate([batch.pixels for batch in batches]),
+        features=np.concatenate([batch.features for batch in batches]),
         labels=np.concatenate([batch.labels for batch in batches]),
-        candidates=None,
-        test_examples=len(batches[-1].labels),
+        candidates=np.concatenate(sets) if sets else None,
+        classes=classes,
+        test_examples=len(batches[-1].labels) if len(batches) > 1 else 0,
         files=[{"location": found[file][1], "checksum": file.checksum} for file in edition.files],
     )
 
 
-def _from_mat(content: tuple[Imported, str], location: str) -> Obtained:
-    data, mat_checksum = content
-    return Obtained(data.features, data.labels, data.candidates, 0, [{"location": location, "checksum": mat_checksum}])
-
-
-def _differs(path: Path, obtained: Obtained) -> bool:
+def _differs(path: Path, used: MatFile) -> bool:
     try:
-        return checksum(path, "sha256") != obtained.files[0]["checksum"]
+        return checksum(path, "sha256") != used.checksum
     except PermissionError:
         return False
 
 
 def _is_published(path: Path) -> bool:
     """The MNIST family shares its file names, so a sound file of one set is no fault in the search for another."""
-    entries = [entry for entry in CATALOGUE.values() if isinstance(entry, ImageEntry)]
+    entries = [entry for entry in CATALOGUE.values() if isinstance(entry, PublishedEntry)]
     files = [file for entry in entries for edition in entry.editions for file in edition.files]
     try:
         actual = {checksum(path, algorithm) for algorithm in {file.algorithm for file in files}}
     except PermissionError:
         return False
-    return any(actual & {file.checksum, file.unpacked_checksum} for file in files)
+    return any(actual & {file.checksum, file.other_checksum} for file in files)

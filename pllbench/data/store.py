@@ -16,10 +16,11 @@ from pydantic import BaseModel
 
 from pllbench.data.catalogue import CATALOGUE
 from pllbench.data.dataset import UNKNOWN_LABEL, Dataset, DatasetInfo
+from pllbench.data.entries import CatalogueEntry
 from pllbench.errors import InputError, newer_format_error
 from pllbench.files import atomic_file, write_text
 from pllbench.hashing import DIGITS, hash_arrays, hash_values
-from pllbench.names import folder_name, resolve_name
+from pllbench.names import folder_name, loose, resolve_name
 
 DATASET_FORMAT = 1
 MANIFEST = "dataset.json"
@@ -47,12 +48,23 @@ class DataStore:
         return [name for name in self.known_names() if name == BUILT_IN or self._manifest_path(name).exists()]
 
     def known_names(self) -> list[str]:
-        """The catalogue's sets, then the imported ones."""
-        stored = {name for path in self.root.glob(f"*/{MANIFEST}") if (name := _stored_name(path))}
-        return [*CATALOGUE, *sorted(stored - set(CATALOGUE))]
+        """List the catalogue's sets, and then the user's."""
+        return [*self.catalogue(), *self.user_names()]
+
+    def user_names(self) -> list[str]:
+        """List the sets that `import` or `embed` has made."""
+        return sorted(name for path in self.root.glob(f"*/{MANIFEST}") if (name := _user_name(path)))
+
+    def catalogue(self) -> dict[str, CatalogueEntry]:
+        """Return the built-in sets, without those whose name a user's set has taken."""
+        taken = set(map(loose, self.user_names()))
+        return {name: entry for name, entry in CATALOGUE.items() if loose(name) not in taken}
 
     def resolve(self, text: str) -> str:
-        aliases = {spelling: entry.name for entry in CATALOGUE.values() for spelling in entry.spellings}
+        names = {loose(name): name for name in self.known_names()}
+        aliases = {spelling: names[loose(name)] for name, entry in CATALOGUE.items() for spelling in entry.spellings}
+        own = set(map(loose, self.user_names()))
+        aliases = {spelling: name for spelling, name in aliases.items() if loose(spelling) not in own}
         return resolve_name(text, self.known_names(), "data set", aliases)
 
     def info(self, name: str) -> DatasetInfo:
@@ -162,17 +174,22 @@ class DataStore:
             raise self._damaged(name, path) from error
 
     def _damaged(self, name: str, path: Path) -> DamagedError:
-        fix = f"Run `{self.prepare_command(name)}`" if name in CATALOGUE else "Give its `pllbench import` command again"
+        fix = "Give its `pllbench import` command again"
+        if name in self.catalogue():
+            fix = f"Run `{self.prepare_command(name)}`"
         return DamagedError(f"Data set '{name}' is damaged: {path} is changed or missing. {fix} to repair it.")
 
 
-def _stored_name(manifest: Path) -> str | None:
-    """The name of the set in a subfolder, or None if that is a stray copy."""
+def _user_name(manifest: Path) -> str | None:
+    """Return the name of the set in a subfolder, or None if `prepare` made it or it is a stray copy."""
     try:
-        name = str(json.loads(manifest.read_bytes())["info"]["name"])
+        fields = json.loads(manifest.read_bytes())
+        name, source = str(fields["info"]["name"]), fields["source"]
+        is_users = name not in CATALOGUE or "roles" in source or "embedding" in source
     except (OSError, ValueError, LookupError, TypeError):
         name = manifest.parent.name  # Keeps a damaged set known, so that it is reported as damaged.
-    return name if folder_name(name) == manifest.parent.name else None
+        is_users = name not in CATALOGUE
+    return name if is_users and folder_name(name) == manifest.parent.name else None
 
 
 def _in_stored_types(features: np.ndarray, labels: np.ndarray, candidates: np.ndarray | None) -> dict[str, np.ndarray]:

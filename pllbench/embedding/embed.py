@@ -14,6 +14,7 @@ from pllbench.embedding.extractor import Extractor
 from pllbench.errors import InputError
 from pllbench.files import atomic_file
 from pllbench.hashing import hash_arrays, hash_values
+from pllbench.training.hardware import Hardware, ask_for_determinism
 
 CHUNK = 256  # Images that an interruption may cost.
 Track = Callable[[Sequence[int]], Iterable[int]]  # Shows the progress through the chunks that are left.
@@ -29,11 +30,19 @@ def embed_dataset(
         raise InputError(f"{source} is tabular, and only images can be embedded. Name an image set.")
     extractor = Extractor(model, images.info.shape, size)
     facts = extractor.describe()
-    key = hash_values(hash_arrays(images.features), facts)
+    key = hash_values(hash_arrays(images.features), extractor.identity())
     origin = {"embedding": facts, "embedding_key": key, "embedded_set": images.info.content_hash}
     twins = _holders(store, key)  # Such as cifar10 and cifar10n, which share their images.
-    if name in twins and origin.items() <= store.source(name).items():
-        return store.info(name)
+    with suppress(InputError):  # The name may be free, or its set damaged.
+        store.verify(name)
+        stored, first = store.source(name), store.load(name).features[:2]
+        # With equal facts, a user's code may still have loaded other weights.
+        is_same = name in twins or (
+            stored.get("embedding") == facts
+            and np.allclose(extractor.features(images.features[:2], device), first, atol=1e-4)
+        )
+        if is_same and stored["embedded_set"] == images.info.content_hash:
+            return store.info(name)
     check_name(name, store)
     folder = store.root / ".embedding" / key
     with store.lock(key):
@@ -69,6 +78,8 @@ def _holders(store: DataStore, key: str) -> list[str]:
 
 
 def _features(pixels: np.ndarray, extractor: Extractor, device: str, folder: Path, track: Track) -> np.ndarray:
+    ask_for_determinism(device)
+    folder /= hash_values(Hardware(device).describe()["processor"])  # Processors round differently, so none are mixed.
     paths = {start: folder / f"{start}.npy" for start in range(0, len(pixels), CHUNK)}
     for start in track([start for start, path in paths.items() if not _is_readable(path)]):
         features = extractor.features(pixels[start : start + CHUNK], device)

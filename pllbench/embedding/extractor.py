@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from pllbench.errors import InputError
 from pllbench.external.own_code import own_code
+from pllbench.hashing import hash_arrays
 from pllbench.networks import pretrained
 from pllbench.networks.backbone import Shape
 from pllbench.networks.file_backbone import FileBackbone, names_backbone_file
@@ -23,7 +24,7 @@ class Extractor:
         self.file = FileBackbone.read(model) if names_backbone_file(model) else None
         if not self.file and not model.startswith(pretrained.PREFIX):
             raise InputError(f"Unknown model '{model}'. Name one such as timm/resnet18.a1_in1k, or FILE.py:NAME.")
-        if not self.file and size and "@" in model:
+        if not self.file and size and pretrained.parse(model).size:
             raise InputError(f"{model} has a size in its name already. Leave out --size.")
 
     @cached_property
@@ -34,15 +35,27 @@ class Extractor:
             return pretrained.Pretrained(f"{self.model}@{self.size}px" if self.size else self.model, self.shape).eval()
 
     def describe(self) -> dict[str, str]:
-        """All that decides the features. It holds no path."""
+        """Return the facts that reports show. They hold no path."""
         if self.file:
             steps = "values from 0 to 1" + (f", bicubic resize to {self.size} pixels" if self.size else "")
             return {"model": self.file.attribute, "revision": self.file.code_hash, "preprocessing": steps}
         network = self.network
         assert isinstance(network, pretrained.Pretrained)
         steps = f"mean {list(network.mean)} and std {list(network.std)}, bicubic resize to {network.size} pixels"
-        name = self.model.partition("@")[0]
-        return {"model": name, "revision": pretrained.revision(name), "preprocessing": steps}
+        repository = pretrained.parse(self.model).repository
+        return {"model": repository, "revision": pretrained.revision(self.model), "preprocessing": steps}
+
+    def identity(self) -> list[str]:
+        """Return all that decides the features. A user's code may read its weights from files, so they count too."""
+        facts = self.describe()
+        if not self.file:
+            return [pretrained.content_hash(self.model), facts["preprocessing"]]
+        # The features of made-up images also reach weights that are neither parameters nor buffers.
+        made_up = np.random.default_rng(0).integers(256, size=(2, *self.shape), dtype=np.uint8)
+        weights = (
+            each.detach().cpu().double().numpy() for each in (*self.network.parameters(), *self.network.buffers())
+        )
+        return [*facts.values(), hash_arrays(self.features(made_up, "cpu"), *weights)]
 
     @torch.no_grad()
     def features(self, pixels: np.ndarray, device: str) -> np.ndarray:

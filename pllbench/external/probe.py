@@ -196,13 +196,13 @@ class _Watched(Trainer):
     def _step(self, phase: int, turn: int, positions: Tensor) -> None:
         self.loss_sums.zero_()
         self.gradient_norms.append(torch.zeros(len(self.lessons)))
-        generators, attributes = _generators(), repr(vars(self.method))
+        generators, attributes = _generators(), self._python_state()
         with _ValueReads() as reads:
             super()._step(phase, turn, positions)
         seen = {
             READS: reads.seen,
             DRAWS: generators != _generators(),
-            CHANGES_SELF: attributes != repr(vars(self.method)),
+            CHANGES_SELF: attributes != self._python_state(),
         }
         self.habits |= {habit for habit, is_seen in seen.items() if is_seen}
         self.step_losses.append(self.loss_sums.clone())
@@ -211,6 +211,11 @@ class _Watched(Trainer):
             generator = torch.Generator().manual_seed(lesson.seed + 2 * self.steps_done)
             for values, spread in zip(weights, spreads, strict=True):
                 values.detach().add_(torch.randn(values.shape, generator=generator), alpha=0.7 * spread)
+
+    def _python_state(self) -> str:
+        """Describe the method's attributes, and the counters and switches of its layers."""
+        in_layers = (value for layer in self.network.modules() for value in vars(layer).values())
+        return repr([vars(self.method), *(value for value in in_layers if isinstance(value, int | float))])
 
     def _weights(self) -> list[list[Tensor]]:
         return [[values for values in single.parameters() if values.requires_grad] for single in self.singles]

@@ -32,7 +32,8 @@ def fit(
     selection = None
     if isinstance(learner, DeepLearner):
         (examples, classes), shape = lessons[0].candidates.shape, lessons[0].features.shape[1:]
-        require_memory(learner.footprint(shape, classes, examples).least_bytes, conditions.hardware.device_memory)
+        footprint, device_memory = learner.footprint(shape, classes, examples), conditions.hardware.device_memory
+        require_memory(footprint.least_bytes + (footprint.image_bytes if device_memory else 0), device_memory)
     if learner.tuning:
         (lesson,) = lessons
         searching, cost = searching_learner(learner), learner.tuning.search_cost(len(lesson.rows))

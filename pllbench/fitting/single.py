@@ -11,12 +11,13 @@ from pllbench.fitting.learner import Learner
 from pllbench.fitting.models import FittedModel
 from pllbench.fitting.selection import Diverged
 from pllbench.methods.base import ContractError, Method, NotApplicable
-from pllbench.training.hardware import Hardware
+from pllbench.training.hardware import Hardware, ask_for_determinism
 from pllbench.training.lesson import Lesson
 
 
 def fit_single(learner: Learner, lesson: Lesson, device: str) -> tuple[Learner, FittedModel]:
     """The learner with the settings that its search chose, and the model."""
+    ask_for_determinism(device)
     try:
         (model,) = fit(learner, [lesson], Conditions(Hardware(device)))
     except Diverged as error:

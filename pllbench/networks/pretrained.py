@@ -1,19 +1,29 @@
-"""Pretrained networks from timm, named by their place on the Hugging Face Hub: `timm/NAME`, or `timm/NAME@128px`."""
+"""Pretrained networks from timm, named by their place on the Hugging Face Hub: `timm/NAME[@REVISION][@128px]`."""
 
+import hashlib
+import json
 import re
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
 from pllbench.errors import InputError
+from pllbench.hashing import hash_values
 from pllbench.networks.backbone import Shape
 
 PREFIX = "timm/"
+FILES = ("config.json", "model.safetensors")  # Safetensors alone, since other weights are pickles.
+
+
+class HubName(NamedTuple):
+    repository: str
+    revision: str | None  # A commit, a tag or a branch.
+    size: int | None
 
 
 class Pretrained(nn.Module):
@@ -23,17 +33,36 @@ class Pretrained(nn.Module):
         super().__init__()
         if shape[0] not in (1, 3):
             raise InputError(f"{name} takes grey or colour images, and these have {shape[0]} channels. Choose another.")
-        repository, size = _parse(name)
-        folder = _downloaded(repository)
+        repository, pinned, size = parse(name)
+        folder = _downloaded(repository, pinned)
         import timm
 
-        self.network = timm.create_model(f"local-dir:{folder}", pretrained=True, num_classes=0)
-        self.network.to(memory_format=torch.channels_last)  # A third faster on a CPU.
-        config: Any = self.network.pretrained_cfg
-        self.mean, self.std, own_size = config["mean"], config["std"], config["input_size"][-1]
-        self.size = size or own_size
-        if config.get("fixed_input_size") and self.size != own_size:
-            raise InputError(f"{repository} takes images of {own_size} pixels alone. Leave the size out.")
+        config = json.loads((folder / FILES[0]).read_bytes())
+        # A transformer resamples its position embeddings to the size that it is built for.
+        sized: Any = {"img_size": size} if size and config.get("pretrained_cfg", config).get("fixed_input_size") else {}
+        try:
+            self.network = timm.create_model(f"local-dir:{folder}", pretrained=True, num_classes=0, **sized)
+            own: Any = self.network.pretrained_cfg
+            self.mean, self.std, self.size = own["mean"], own["std"], size or own["input_size"][-1]
+            self._choose_memory_format()
+        except (AssertionError, RuntimeError, TypeError, ValueError) as error:
+            if not size:
+                raise
+            reason = str(error).strip().partition("\n")[0]
+            raise InputError(
+                f"{repository} does not take images of {size} pixels ({reason}). Leave the size out."
+            ) from None
+
+    def _choose_memory_format(self) -> None:
+        """Use channels-last, which is a third faster on a CPU, unless a layer cannot take it."""
+        made_up = torch.zeros(2, 3, self.size, self.size, device=next(self.parameters()).device)
+        try:
+            self.eval().to(memory_format=torch.channels_last)(made_up)
+        except RuntimeError:
+            for weights in self.parameters():
+                weights.data = weights.data.clone(memory_format=torch.contiguous_format)
+            self(made_up)
+        self.train()
 
     def forward(self, images: Tensor) -> Tensor:
         return self.network(resized(images, self.size).expand(-1, 3, -1, -1))
@@ -44,28 +73,52 @@ def resized(images: Tensor, size: int) -> Tensor:
 
 
 def revision(name: str) -> str:
-    """The commit of the model's repository."""
-    return _downloaded(_parse(name)[0]).name
+    """Return the commit that the model's files came from."""
+    return _downloaded(*parse(name)[:2]).name
 
 
-def _parse(name: str) -> tuple[str, int | None]:
-    if not (match := re.fullmatch(rf"({PREFIX}[\w.-]+)(?:@([1-9][0-9]{{0,3}})px)?", name)):
-        raise InputError(f"Write a pretrained network as timm/NAME or timm/NAME@128px, not as '{name}'.")
-    return match[1], int(match[2]) if match[2] else None
+def content_hash(name: str) -> str:
+    """Hash the model's files. Unlike its commit, this stays the same when only the model card changes."""
+    return _hash_of_files(_downloaded(*parse(name)[:2]))
+
+
+def parse(name: str) -> HubName:
+    pattern = rf"({PREFIX}[\w.-]+)(?:@(?![0-9]+px|[0-9]{{1,4}}$)([\w.-]+))?(?:@([1-9][0-9]{{0,3}})px)?"
+    if not (match := re.fullmatch(pattern, name)):
+        raise InputError(
+            f"Write a pretrained network as timm/NAME, timm/NAME@128px or timm/NAME@REVISION@128px, not as '{name}'."
+        )
+    return HubName(match[1], match[2], int(match[3]) if match[3] else None)
 
 
 @cache
-def _downloaded(repository: str) -> Path:
-    """Safetensors alone, since other weights are pickles. Without a connection, the Hub's cache serves."""
+def _hash_of_files(folder: Path) -> str:
+    digests = []
+    for name in FILES:
+        with (folder / name).open("rb") as file:
+            digests.append(hashlib.file_digest(file, "sha256").hexdigest())
+    return hash_values(digests)
+
+
+@cache
+def _downloaded(repository: str, revision: str | None) -> Path:
+    """Return the folder that holds the model's files. Without a connection, the Hub's cache serves."""
     try:
         import_module("timm")  # Once, and not in each copy of the process that planning makes.
     except ImportError:
         raise InputError(f"{repository} needs timm. Install it with `pip install 'pllbench[pretrained]'`.") from None
     from huggingface_hub import hf_hub_download
+    from huggingface_hub.utils import GatedRepoError, RevisionNotFoundError
 
     try:
-        folder = Path(hf_hub_download(repository, "config.json")).parent
-        hf_hub_download(repository, "model.safetensors", revision=folder.name)
+        folder = Path(hf_hub_download(repository, FILES[0], revision=revision)).parent
+        hf_hub_download(repository, FILES[1], revision=folder.name)
+    except GatedRepoError:
+        raise InputError(
+            f"{repository} is gated. Accept its terms at https://huggingface.co/{repository}, and set HF_TOKEN."
+        ) from None
+    except RevisionNotFoundError:
+        raise InputError(f"{repository} has no revision '{revision}'. Name one of its commits, or none.") from None
     except Exception as error:  # The client's errors have no common base.
         reason = str(error).strip().partition("\n")[0]
         raise InputError(f"{repository} could not be fetched ({reason}). Check the name and the connection.") from None

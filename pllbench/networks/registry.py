@@ -70,7 +70,7 @@ def backbone_hash(name: str) -> str:
     if isinstance(name, FileBackbone):
         return name.code_hash
     if _is_pretrained(name):
-        return pretrained.revision(name)
+        return pretrained.content_hash(name)
     backbone_plugins().load(name)  # Says so if it cannot be imported.
     return module_hash(import_module(backbone_plugins().entry(name).module))
 

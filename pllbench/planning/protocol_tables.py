@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from pllbench.candidates.setting import INSTANCE_DEPENDENT, NATURAL, CandidateSetting
-from pllbench.data.catalogue import CATALOGUE
 from pllbench.data.dataset import DatasetInfo
 from pllbench.data.entries import CatalogueEntry
 from pllbench.data.store import DataStore
@@ -19,8 +18,8 @@ def protocol_tables(
     request: Request, protocol: Protocol, store: DataStore, chosen: list[DatasetInfo]
 ) -> list[ProtocolTable]:
     """Each table is offered on the chosen sets, else on the protocol's prepared ones, else on one to prepare."""
-    prepared = store.names()
-    listed = [CATALOGUE[name] if name in CATALOGUE else store.info(name) for name in protocol.datasets]
+    prepared, catalogue = store.names(), store.catalogue()
+    listed = [catalogue.get(name) or store.info(name) for name in protocol.datasets]
     choices: list[Sequence[DatasetInfo | CatalogueEntry]] = [
         chosen,
         [data for data in listed if data.name in prepared],

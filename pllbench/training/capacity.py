@@ -30,15 +30,17 @@ class Footprint:
     extra_epochs: int
     least_bytes: int  # Its weights with their gradients and moments, and its tables: no smaller batch saves these.
     lesson_bytes: int  # Its candidate sets, its rows' numbers and, unless they are images, their features.
+    image_bytes: int  # Its training images, which a GPU needs a copy of.
 
-    def peak_bytes(self, models: int, lessons: int) -> int:
+    def peak_bytes(self, models: int, lessons: int, on_gpu: bool = False) -> int:
         """One model's tables exist up to twice more, while they are made and while its training rows are scored."""
-        return models * (self.step_bytes + self.table_bytes) + lessons * self.lesson_bytes + 2 * self.table_bytes
+        inputs = self.lesson_bytes + (self.image_bytes if on_gpu else 0)
+        return models * (self.step_bytes + self.table_bytes) + lessons * inputs + 2 * self.table_bytes
 
     def capacity(self, budget: int, on_gpu: bool, lessons: int | None = None) -> int:
         """For models that share so many lessons, or else have one each."""
-        fixed = self.peak_bytes(0, lessons or 0)
-        fitting = (budget - fixed) // (self.peak_bytes(1, lessons or 1) - fixed) if self.stackable else 1
+        fixed = self.peak_bytes(0, lessons or 0, on_gpu)
+        fitting = (budget - fixed) // (self.peak_bytes(1, lessons or 1, on_gpu) - fixed) if self.stackable else 1
         return max(1, fitting if on_gpu else min(fitting, CPU_MODELS, CPU_STEP_BYTES // self.step_bytes))
 
     def stacks(self, models: Sequence[Item], budget: int, on_gpu: bool, lessons: int | None = None) -> list[list[Item]]:
@@ -82,6 +84,7 @@ def measure_footprint(method: DeepMethod, problem: Problem, batch: int, examples
         stackable=method.stackable and can_stack(network),
         step_bytes=4 * (values + copied_weights + copied_rows * activations + pool_values),
         lesson_bytes=examples * (16 + problem.classes + (4 * problem.shape[0] if len(problem.shape) == 1 else 0)),
+        image_bytes=examples * math.prod(problem.shape) if len(problem.shape) == 3 else 0,
         table_bytes=table_bytes,
         step_flops=(6 * rows + 2 * copied_rows) * products + 4 * pool_products,
     )

@@ -29,6 +29,7 @@ class Hardware:
             os.environ[variable] = str(self.threads)  # For libraries that a method imports later.
         if self.device != "cpu":
             torch.cuda.set_device(self.device)
+        ask_for_determinism(self.device)
         _keep_freed_memory()
 
     @property
@@ -46,6 +47,15 @@ class Hardware:
             "deterministic_algorithms": torch.are_deterministic_algorithms_enabled(),
             "tf32_convolutions": on_gpu and torch.backends.cudnn.conv.fp32_precision == "tf32",  # type: ignore[attr-defined]
         }
+
+
+def ask_for_determinism(device: str) -> None:
+    """Make a GPU repeat its numbers, as a CPU does, so that a resumed run ends where an unbroken one would."""
+    if device != "cpu":
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+        torch.backends.cudnn.deterministic, torch.backends.cudnn.benchmark = True, False
+        # An operation that has no such kernel, in a user's code, gives a warning and still runs.
+        torch.use_deterministic_algorithms(True, warn_only=True)
 
 
 def has_bfloat16_units() -> bool:

@@ -20,11 +20,13 @@ class Inputs:
         longest = max(len(lesson.rows) for lesson in lessons)
         self.starts = longest * torch.tensor([[distinct.index(lesson)] for lesson in lessons], device=device)
         if self.are_images:
+            rows = np.concatenate([np.resize(each.rows, longest) for each in distinct])
+            if device.type != "cpu":  # A CPU reads the memory map in place. A GPU gets just the rows that train.
+                needed, rows = np.unique(rows, return_inverse=True)
+                features = features[needed]
             with warnings.catch_warnings(action="ignore", category=UserWarning):  # The memory map is only ever read.
                 self.values = torch.from_numpy(features).to(device)
-            self.rows = torch.tensor(
-                np.concatenate([np.resize(each.rows, longest) for each in distinct]), device=device
-            )
+            self.rows = torch.tensor(rows, device=device)
             factors = torch.stack([_image_factors(lesson.scaling, device) for lesson in lessons], 1)
             self.scale, self.shift = factors.unsqueeze(2)
         else:

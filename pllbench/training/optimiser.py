@@ -26,7 +26,9 @@ class StackOptimiser:
         self.kind, self.is_adam, self.parameters = kind, kind != "sgd", parameters
         self.models, self.clip_norm = len(rates[0]), clip_norm
         self.values = [parameter.detach() for parameter in parameters]
-        self.steps = torch.zeros((), device=parameters[0].device)
+        # Adam corrects its bias by the number of gradients that each parameter has had.
+        self.steps = torch.zeros(len(parameters), device=parameters[0].device)
+        self.steps_of = self.steps.unbind()
         self.moments = [[torch.zeros_like(values) for values in self.values] for _ in range(1 + self.is_adam)]
         self.alike: dict[Rates | None, list[int]] = defaultdict(list)  # None where the models' rates differ.
         self.rates: dict[int, Sequence[Tensor]] = {}
@@ -43,7 +45,8 @@ class StackOptimiser:
 
     def step(self, gradients: Sequence[Tensor | None], factor: Tensor | None = None) -> None:
         """`factor` multiplies every learning rate. A parameter without a gradient stays as it is, decay included."""
-        self.steps += 1
+        if counted := [steps for steps, gradient in zip(self.steps_of, gradients, strict=True) if gradient is not None]:
+            torch._foreach_add_([self.steps] if len(counted) == len(gradients) else counted, 1)
         if self.clip_norm:
             gradients = self._clipped(gradients)
         for rates, group in self.alike.items():
@@ -79,7 +82,7 @@ class StackOptimiser:
     ) -> None:
         state = [values, [*gradients.values()], *([moments[i] for i in gradients] for moments in self.moments)]
         kernel, constants = KERNELS[self.kind], ADAM if self.is_adam else SGD
-        counts = [[], [self.steps] * len(values)] if self.is_adam else []
+        counts = [[], [self.steps_of[index] for index in gradients]] if self.is_adam else []
         kernel(*state, *counts, lr=lr, weight_decay=weight_decay, **constants)  # type: ignore[operator]
 
 

@@ -16,8 +16,10 @@ CPU = torch.device("cpu")
 @contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
     """Seeds torch's default generator of that device for one block, and puts it back afterwards."""
-    on_gpu = device.type == "cuda"
-    generator = torch.cuda.default_generators[device.index or 0] if on_gpu else torch.default_generator
+    generator = torch.default_generator
+    if device.type == "cuda":
+        torch.cuda.init()  # Until then, there are no generators.
+        generator = torch.cuda.default_generators[device.index or 0]
     saved = generator.get_state()
     generator.manual_seed(seed)
     try:

@@ -76,8 +76,9 @@ class Trainer:
         self.loss_sums = torch.zeros(len(lessons), device=self.device)
         self.logged = LoggedValues(len(lessons), self.device)
         self.epoch, self.progress = torch.zeros((), device=self.device), torch.zeros((), device=self.device)
-        # A user's step that cannot be stacked may do anything that a compiler or a CUDA graph would get wrong.
-        self.is_eager = method.draws or not method.model_axis or (bool(method.code_hash) and not method.stackable)
+        # A CUDA graph would freeze the Python branches of a user's code, unless a probe has found that it has none.
+        is_probed = method.stackable and is_built_in(self.training.backbone)
+        self.is_eager = method.draws or not method.model_axis or (self.runs_own_code and not is_probed)
         compiles = "compile" in hardware.accelerations and not self.is_eager
         self.forward = Compiled(method.step) if compiles else method.step
         self.steps_done, self.step_count = 0, torch.zeros((), dtype=torch.long, device=self.device)

@@ -53,6 +53,8 @@ def test_no_image_is_embedded_twice(embed, monkeypatch):
     features, sizes = Extractor.features, []
 
     def interrupted_once(self, pixels, device):
+        if len(pixels) == 2:  # The made-up images that identify the network.
+            return features(self, pixels, device)
         sizes.append(len(pixels))
         if len(sizes) == 3:
             raise KeyboardInterrupt
@@ -78,7 +80,7 @@ def test_no_image_is_embedded_twice(embed, monkeypatch):
         ("photos --model resnet", "Unknown model"),
         ("photos --model net.py:absent", "no function or class absent"),
         ("photos --model net.py:maps", "(B, width)"),
-        ("photos --model timm/a@b", "timm/NAME@128px"),
+        ("photos --model timm/a@128", "timm/NAME@128px"),
     ],
 )
 def test_refusals(embed, arguments, message):
@@ -90,10 +92,40 @@ def test_a_timm_network_embeds_and_is_fine_tuned(embed, monkeypatch):
     timm = pytest.importorskip("timm")
     network = timm.create_model("test_resnet").eval()
     timm.models._hub.save_for_hf(network, "abc123", safe_serialization=True)
-    monkeypatch.setattr(pretrained, "_downloaded", lambda repository: Path("abc123"))
+    monkeypatch.setattr(pretrained, "_downloaded", lambda repository, revision: Path("abc123"))
     assert "abc123" in embed("photos --model timm/tiny --size 8 --name rows").stdout
     mean, std = torch.tensor([network.pretrained_cfg[key] for key in ("mean", "std")])[..., None, None]
     expected = network.forward_head(network.forward_features((torch.tensor(PIXELS) / 255 - mean) / std), True)
     np.testing.assert_allclose(STORE.load("rows").features, expected.detach(), atol=1e-5)
     model = PartialLabelClassifier("cc", backbone="timm/tiny@16px", epochs=1, lr=0).fit(PIXELS[:, :1], CANDIDATES)
     assert torch.equal(next(model._model.network.parameters()), next(network.parameters()))
+
+
+def test_a_resume_on_another_processor_mixes_no_chunks(embed, monkeypatch):
+    features, calls = Extractor.features, []
+
+    def rounding_otherwise(self, pixels, device):
+        calls.append(len(pixels))
+        if calls.count(8) == 2:
+            raise KeyboardInterrupt
+        return features(self, pixels, device) + (len(pixels) == 8)
+
+    with monkeypatch.context() as first:
+        first.setattr(Extractor, "features", rounding_otherwise)
+        first.setattr("platform.machine", lambda: "another")
+        embed("photos --model net.py:means --name rows", exit_code=130)
+    embed("photos --model net.py:means --name rows")
+    np.testing.assert_allclose(STORE.load("rows").features, PIXELS.mean((2, 3)) / 255, atol=1e-6)
+
+
+def test_weights_from_another_file_give_new_features(embed):
+    Path("loaded.py").write_text(
+        "import numpy, torch\nclass net(torch.nn.Module):\n"
+        "    def __init__(self, shape):\n        super().__init__()\n        self.w = float(numpy.load('w.npy'))\n"
+        "    def forward(self, images):\n        return images.mean((2, 3)) * self.w\n"
+    )
+    for scale in (1, 2):
+        np.save("w.npy", scale)
+        embed(f"photos --model loaded.py:net --name v{scale}")
+    np.testing.assert_allclose(STORE.load("v2").features, 2 * STORE.load("v1").features)
+    assert "is taken" in embed("photos --model loaded.py:net --name v1", exit_code=2).stderr

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+from pllbench.api.process_state import borrowed_process
 from pllbench.training.hardware import Hardware
 from tests.support import DEEP, blobs, member, method_named, trained, trainer_of
 
@@ -88,3 +89,18 @@ def test_resnet_trains_alike_on_the_gpu():
     ]
     on_cpu, on_gpu = ([trainer.losses() for _ in trainer.train()] for trainer in trainers)
     np.testing.assert_allclose(on_gpu, on_cpu, rtol=0.05)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", ["proden", "terial", "pico"])
+def test_a_resumed_convolutional_run_ends_with_the_same_numbers_on_the_gpu(name):
+    images = np.random.default_rng(0).integers(256, size=(96, 3, 32, 32), dtype=np.uint8)
+    one, hardware = member(images, CANDIDATES, np.arange(96), backbone="resnet32", augment="weak"), Hardware("cuda:0")
+    with borrowed_process(hardware.device):
+        hardware.claim()
+        whole = trained(method_named(name), [one], hardware)
+        stopped, resumed = (trainer_of(method_named(name), [one], hardware) for _ in range(2))
+        next(stopped.train())
+        resumed.restore(stopped.snapshot())
+        list(resumed.train())
+        np.testing.assert_array_equal(resumed.scores(0, np.arange(96)), whole.scores(0, np.arange(96)))

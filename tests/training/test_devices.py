@@ -1,10 +1,11 @@
-"""What can be known of a GPU without one: no step mixes devices or types, and a finished stack is let go."""
+"""What can be known of a GPU without one: stand-ins for its devices, types, graphs and memory."""
 
 import gc
 import json
 import weakref
 from contextlib import nullcontext
 from functools import partial
+from itertools import cycle
 from unittest.mock import patch
 
 import numpy as np
@@ -15,8 +16,13 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
 
 from benchmarks.gpu_check import check_device
+from pllbench.api.process_state import borrowed_process
+from pllbench.fitting.learner import new_learner
 from pllbench.methods.deep.cc import CC
+from pllbench.networks.file_backbone import FileBackbone
+from pllbench.training.acceleration import EAGER_STEPS_BEFORE_CAPTURE
 from pllbench.training.hardware import Hardware
+from pllbench.training.randomness import seeded
 from tests.support import BY_FEATURE, DEEP, blobs, member, method_named, trained, trainer_of
 
 FEATURES, _, CANDIDATES = blobs(16)
@@ -31,6 +37,43 @@ class NoCpuTensors(TorchDispatchMode):
         if len({tensor.device for tensor in tensors}) > 1:
             raise RuntimeError(f"{operation} mixes devices")
         return operation(*args, **kwargs or {})
+
+
+class ReplayedGraph(TorchDispatchMode):
+    """Stands in for a CUDA graph: it records one step's operations, and repeats them on the same tensors."""
+
+    def __init__(self):
+        super().__init__()
+        self.calls, self.operations = 0, []
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        result = operation(*args, **kwargs or {})
+        if not operation.is_view:
+            self.operations.append((partial(operation, *args, **kwargs or {}), result))
+        return result
+
+    def __call__(self, step, positions):
+        self.calls += 1
+        if self.calls <= EAGER_STEPS_BEFORE_CAPTURE:
+            step(positions)
+        elif not self.operations:
+            self.positions = positions.clone()
+            with self:
+                step(self.positions)
+        else:
+            self.positions.copy_(positions)
+            with torch.no_grad():
+                for operation, result in self.operations:
+                    for old, new in zip(tree_leaves(result), tree_leaves(operation()), strict=True):
+                        if isinstance(old, torch.Tensor) and old.data_ptr() != new.data_ptr():
+                            old.data.copy_(new)
+
+
+def with_and_without_graphs(name, monkeypatch, **training):
+    monkeypatch.setattr("pllbench.training.trainer.Graphed", ReplayedGraph)
+    one = member(FEATURES, CANDIDATES, np.arange(16), batch_size=4, epochs=4, schedule="cosine", **training)
+    ways = Hardware(accelerations=frozenset(["cuda-graphs"])), Hardware()
+    return [trained(method_named(name), [one], way).scores(0, np.arange(16)) for way in ways]
 
 
 def search_stack(method, hardware=None):
@@ -138,3 +181,65 @@ def test_the_gpu_check_can_be_rehearsed(tmp_path):
     checks = json.loads((tmp_path / "check.json").read_text())["checks"]
     assert checks["terial against the CPU, plain"]["largest_gap"] == 0
     assert min(checks[f"resnet18 step, {way}"]["ms"] for way in ("script loop", "plain", "bf16")) > 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", DEEP)
+def test_a_replayed_step_trains_as_an_eager_one(name, monkeypatch):
+    np.testing.assert_allclose(*with_and_without_graphs(name, monkeypatch, backbone="mlp-bn"), atol=1e-5)
+
+
+BRANCHING = """
+from torch import nn
+
+class net(nn.Linear):
+    def __init__(self, shape):
+        super().__init__(shape[0], 6)
+        self.calls = 0
+
+    def forward(self, inputs):
+        self.calls += self.training
+        return super().forward(inputs if self.calls < 8 else -inputs)
+"""
+
+
+def test_a_users_backbone_keeps_its_python_branches(tmp_path, monkeypatch):
+    (tmp_path / "body.py").write_text(BRANCHING)
+    backbone = FileBackbone.read(f"{tmp_path}/body.py:net")
+    np.testing.assert_array_equal(*with_and_without_graphs("cc", monkeypatch, backbone=backbone))
+
+
+def test_a_frozen_branch_is_found(monkeypatch):
+    signs = cycle([1, 1, -1, -1])
+    monkeypatch.setattr(CC, "loss", lambda _, logits, batch: (next(signs) * logits).mean((-2, -1)))
+    assert not np.allclose(*with_and_without_graphs("cc", monkeypatch), atol=1e-3)
+
+
+def test_a_gpu_holds_only_the_images_that_train_and_the_footprint_counts_them():
+    lesson, keys = member(IMAGES, CANDIDATES, np.arange(3, 9), batch_size=2)
+    held = trainer_of(method_named("cc"), [(lesson, keys)], Hardware("meta")).views.inputs.values
+    footprint = new_learner(CC, keys.model_dump()).footprint(IMAGES.shape[1:], 5, 6)
+    assert held.nbytes == IMAGES[3:9].nbytes == footprint.peak_bytes(1, 1, on_gpu=True) - footprint.peak_bytes(1, 1)
+
+
+def test_a_gpu_is_asked_for_determinism_and_the_callers_modes_come_back(monkeypatch):
+    for name in ("set_device", "device", "set_rng_state", "get_rng_state"):
+        monkeypatch.setattr(torch.cuda, name, lambda *_: nullcontext())
+    monkeypatch.setattr(torch.backends.cudnn, "benchmark", True)
+
+    def modes():
+        cudnn = torch.backends.cudnn
+        return cudnn.deterministic, cudnn.benchmark, torch.are_deterministic_algorithms_enabled()
+
+    with borrowed_process("cuda:0"):
+        Hardware("cuda:0").claim()
+        assert modes() == (True, False, True)
+    assert modes() == (False, True, False)
+
+
+def test_cuda_is_started_before_its_generator_is_seeded(monkeypatch):
+    generator = torch.Generator()
+    monkeypatch.setattr(torch.cuda, "init", lambda: monkeypatch.setattr(torch.cuda, "default_generators", (generator,)))
+    monkeypatch.setattr(torch.cuda, "default_generators", ())
+    with seeded(7, torch.device("cuda:0")):
+        assert generator.initial_seed() == 7

@@ -9,6 +9,7 @@ from pllbench.methods.deep.contract import DeepMethod, Problem, Step
 from pllbench.networks.registry import BACKBONES
 from pllbench.training.inputs import Inputs
 from pllbench.training.lesson import Lesson
+from pllbench.training.optimiser import StackOptimiser
 from pllbench.training.scaling import fit_scaling
 from tests.support import CLASSES, DEEP, Operations, assert_close, blobs, member, method_named, trained, trainer_of
 
@@ -74,7 +75,7 @@ def test_the_contract_carries_state_schedules_and_phases():
     assert [network.steps.item() for network in trainer.singles] == [6, 6]
     assert trainer.state["visits"][:97].tolist() == [11] * 96 + [0]
     assert trainer.state["visits"][97:].sum() == 96 * 11
-    assert trainer.optimiser.steps == 3
+    assert trainer.optimiser.steps.unique() == 3
 
 
 def test_a_lesson_has_no_field_for_true_labels():
@@ -149,3 +150,16 @@ def test_images_are_scaled_per_channel():
     mean, std = fit_scaling(images, np.arange(2500))
     np.testing.assert_allclose(mean, images[:2500].mean((0, 2, 3))[:, None, None])
     np.testing.assert_allclose(std, images[:2500].std((0, 2, 3))[:, None, None])
+
+
+@pytest.mark.parametrize("kind", ["adam", "adamw"])
+def test_adam_counts_steps_for_each_parameter_as_torch_does(kind):
+    ours, theirs = ([torch.ones(1, 3, requires_grad=True) for _ in range(2)] for _ in range(2))
+    optimiser = StackOptimiser(kind, ours, [[(0.1, 0.01)]] * 2)
+    reference = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW}[kind](theirs, lr=0.1, weight_decay=0.01)
+    for step in range(8):
+        gradients = [torch.full((1, 3), step + 1.0), torch.full((1, 3), 2.0) if step % 2 else None]
+        optimiser.step(gradients)
+        theirs[0].grad, theirs[1].grad = gradients
+        reference.step()
+    torch.testing.assert_close(ours, theirs)

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pllbench.data.entries import Images
+from pllbench.data.entries import Batch
 
 
-def read(contents: Sequence[bytes]) -> list[Images]:
+def read(contents: Sequence[bytes]) -> list[Batch]:
     """Training images and labels, then test images and labels, each gzipped or not."""
     arrays = [_array(content) for content in contents]
-    return [Images(pixels[:, None], labels) for pixels, labels in zip(arrays[::2], arrays[1::2], strict=True)]
+    return [Batch(pixels[:, None], labels) for pixels, labels in zip(arrays[::2], arrays[1::2], strict=True)]
 
 
 def _array(content: bytes) -> np.ndarray:

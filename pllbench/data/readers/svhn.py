@@ -3,12 +3,12 @@
 import io
 from collections.abc import Sequence
 
-from pllbench.data.entries import Images
+from pllbench.data.entries import Batch
 
 
-def read(contents: Sequence[bytes]) -> list[Images]:
+def read(contents: Sequence[bytes]) -> list[Batch]:
     from scipy.io import loadmat  # Slow to import, and every command that names a data set loads this module.
 
     parts = (loadmat(io.BytesIO(content)) for content in contents)
     # X is height × width × channel × example, and the digit 0 has the label 10.
-    return [Images(part["X"].transpose(3, 2, 0, 1), part["y"].ravel() % 10) for part in parts]
+    return [Batch(part["X"].transpose(3, 2, 0, 1), part["y"].ravel() % 10) for part in parts]

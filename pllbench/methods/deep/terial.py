@@ -10,6 +10,7 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.functional import dropout, leaky_relu
 
+from pllbench.errors import InputError
 from pllbench.methods.base import Settings
 from pllbench.methods.deep.contract import Batch, DeepMethod, Problem, State, Step
 from pllbench.methods.deep.distance_correlation import mean_distance_correlation
@@ -94,6 +95,11 @@ class TERIAL(DeepMethod):
     def __init__(self, settings: TERIALSettings) -> None:
         super().__init__(settings)
         self.draws = settings.dropout > 0
+        if settings.routing_gradient and "routed" not in (settings.loss_on, settings.independence_of):
+            raise InputError(
+                "routing_gradient=true would do nothing, since no loss reads the routed chunks. "
+                "Set loss_on=routed or independence_of=routed too, or leave it out."
+            )
 
     @classmethod
     def presets(cls, dataset: str, images: bool, candidates: str) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import pytest
 
 from pllbench.data import download
 from pllbench.data.catalogue import CATALOGUE
-from pllbench.data.entries import AnnotatedEntry, ImageEntry, PartialLabelEntry
+from pllbench.data.entries import AnnotatedEntry, PartialLabelEntry, PublishedEntry
 from pllbench.data.store import DataStore
 from tests.data.prepare import samples
 from tests.data.prepare.servers import Server
@@ -28,7 +28,7 @@ def loopback_only(monkeypatch):
     monkeypatch.setattr(socket, "getaddrinfo", guarded)
     for name in [name for name in os.environ if name.lower().endswith(("_proxy", "_ca_bundle"))]:
         monkeypatch.delenv(name)
-    monkeypatch.setattr(download, "PAUSE_SECONDS", (0,) * len(download.PAUSE_SECONDS))
+    monkeypatch.setattr(download, "PAUSE_SECONDS", 0)
     yield
     assert not others
 
@@ -76,16 +76,16 @@ def publisher(start_server, published, monkeypatch):
 
     def sample_file(name, file):
         content = published[name][file.name]
-        unpacked = file.unpacked_checksum and samples.checksum(gzip.decompress(content))
-        return replace(file, checksum=samples.checksum(content, file.algorithm), unpacked_checksum=unpacked)
+        unpacked = file.other_checksum and samples.checksum(gzip.decompress(content))
+        return replace(file, checksum=samples.checksum(content, file.algorithm), other_checksum=unpacked)
 
     for name, entry in CATALOGUE.items():
         address = f"{server.url}/{name}/"
-        if isinstance(entry, ImageEntry):
+        if isinstance(entry, PublishedEntry):
             editions = [
                 replace(
                     edition,
-                    files=tuple(sample_file(name, file) for file in edition.files),
+                    files=tuple(sample_file(name, file) if name in published else file for file in edition.files),
                     addresses=edition.addresses and (address,),
                 )
                 for edition in entry.editions
@@ -96,8 +96,8 @@ def publisher(start_server, published, monkeypatch):
         elif isinstance(entry, PartialLabelEntry):
             examples, features, classes = samples.MAT_SHAPE
             entry = replace(entry, examples=examples, shape=(features,), classes=classes)
-            entry = replace(entry, address=entry.address and address, page=f"{server.url}/lab/Resources.htm")
-            entry = replace(entry, copy=entry.copy and entry.copy._replace(url=f"{address}copy.mat"))
+            urls = tuple(address + url.rpartition("/")[2] for url in entry.urls)
+            entry = replace(entry, urls=urls, blob=entry.blob and samples.blob(samples.palm_mat()))
         monkeypatch.setitem(CATALOGUE, name, entry)
     return server
 

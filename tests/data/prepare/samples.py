@@ -21,6 +21,10 @@ def checksum(content, algorithm="md5"):
     return f"{algorithm}:{hashlib.new(algorithm, content).hexdigest()}"
 
 
+def blob(content):
+    return hashlib.sha1(b"blob %d\0%b" % (len(content), content)).hexdigest()
+
+
 def images(name):
     """The pixels and labels that a set's sample files hold."""
     shape = (3, 32, 32) if name in ("svhn", "cifar10", "cifar100") else (1, 28, 28)

@@ -80,3 +80,26 @@ def stall(body, stop):
 
 def silence(handler):
     handler.server.closing.wait()
+
+
+def busy(status, retry_after):
+    def answer(handler):
+        handler.send_response(status)
+        handler.send_header("Retry-After", retry_after)
+        handler.send_header("Content-Length", 0)
+        handler.end_headers()
+
+    return answer
+
+
+def crawl(body, step=50):
+    """A few bytes at a time, far below any fair speed."""
+
+    def answer(handler):
+        start = int(handler.headers["Range"][6:-1]) if handler.headers["Range"] else 0
+        handler.send_body(body, start)
+        for offset in range(start, len(body), step):
+            handler.server.closing.wait(0.01)
+            handler.wfile.write(body[offset : offset + step])
+
+    return answer

@@ -1,4 +1,3 @@
-import hashlib
 import json
 import re
 import sys
@@ -8,15 +7,26 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import numpy as np
 import pytest
 import requests
 
 from pllbench.data import download
 from pllbench.data.catalogue import CATALOGUE, PAPER_SETS
 from pllbench.data.prepare import prepare_datasets
-from tests.data.prepare.samples import cifar_archive, cifar_files, idx_files, palm_mat, rar_archive, zip_archive
+from tests.data.prepare.samples import (
+    blob,
+    cifar_archive,
+    cifar_files,
+    idx_files,
+    mat,
+    palm_features,
+    palm_mat,
+    rar_archive,
+    zip_archive,
+)
+from tests.data.prepare.servers import crawl, silence
 
-PAGE = "/lab/Resources.htm"
 ZIPPED = zip_archive({"data.mat": palm_mat()})
 
 
@@ -29,19 +39,19 @@ def full_publisher(publisher, published):
     for name, files in published.items():
         publisher.serve_files(f"/{name}", files)
     publisher.serve("/lost/lost.rar", ZIPPED)
-    publisher.serve(PAGE, b'<a href="en/index.htm">English</a> <a href="files/lost.rar">Lost</a>')
+    for name in ("malagasy", "italian"):
+        publisher.serve(f"/{name}/{name}.mat", palm_mat())
     return publisher
 
 
 @pytest.mark.slow
-def test_the_default_takes_the_papers_sets_and_lacking_pos_sets_is_no_failure(cli, full_publisher):
+def test_the_default_takes_the_papers_sets_and_lacking_english_is_no_failure(cli, full_publisher):
     result = cli("prepare")
     assert result.exit_code == 0
-    assert states(result) == dict.fromkeys(PAPER_SETS[:6], "ready") | dict.fromkeys(PAPER_SETS[6:], "needs a file")
-    assert "pllbench prepare --datasets malagasy --from Malagasy.mat" in result.stdout
+    assert states(result) == dict.fromkeys(PAPER_SETS, "ready") | {"english": "needs a file"}
+    assert "pllbench prepare --datasets english --from English.mat" in result.stdout
     assert "Downloading" in result.stderr
     assert "Downloading" not in result.stdout
-    assert [path for path in full_publisher.paths if path.startswith("/lab")] == [PAGE]
 
 
 @pytest.mark.slow
@@ -111,20 +121,35 @@ def test_the_publisher_follows_a_mirror_that_fails(cli, full_publisher, server, 
 
 
 @pytest.mark.slow
-def test_pos_sets_are_found_by_their_links_and_checked_by_shape(cli, publisher):
-    links = {
-        "files/a.zip": "[<b>ENGLISH</b> data]",
-        "/Malagasy%20POS.mat": "download",
-        "files/c.zip": "Italian",
-        "http://[": "Italian",
-    }
-    publisher.serve(PAGE, "".join(f'<A HREF="{url}">{text}</A>' for url, text in links.items()).encode())
-    publisher.serve("/lab/files/a.zip", ZIPPED)
-    publisher.serve("/Malagasy%20POS.mat", palm_mat())
-    publisher.serve("/lab/files/c.zip", zip_archive({"Italian.mat": palm_mat(examples=9)}))
-    result = cli("prepare", "--datasets", "english", "malagasy", "italian")
-    assert states(result) == {"english": "ready", "malagasy": "ready", "italian": "failed"}
-    assert "where Italian has (12, 5, 3)" in result.stdout
+@pytest.mark.parametrize(("name", "files"), [("fmnist", idx_files("fmnist")), ("cifar10", cifar_archive("binary"))])
+def test_a_crawling_mirror_is_left_once_for_all_files_and_editions(
+    cli, full_publisher, server, monkeypatch, name, files
+):
+    monkeypatch.setattr(download, "SPEED_SECONDS", 0.005)
+    monkeypatch.setattr(download, "CRAWL_SPEED", 2000)
+    server.serve_files(f"/{name}", {file: crawl(content, step=10) for file, content in files.items()})
+    assert states(cli("prepare", "--datasets", name, "--mirror", server.url)) == {name: "ready"}
+    assert len([path for path in server.paths if path in server.scripts]) == 1
+
+
+@pytest.mark.slow
+def test_a_file_with_the_known_hash_is_taken_whatever_its_shape(cli, store, publisher, monkeypatch):
+    content = mat(data=np.ones((9, 2)).cumsum(0), target=np.eye(4)[:, np.arange(9) % 4], partial_target=np.ones((4, 9)))
+    publisher.serve("/malagasy/malagasy.mat", content)
+    assert "known hash" in cli("prepare", "--datasets", "malagasy").stdout
+    monkeypatch.setitem(CATALOGUE, "malagasy", replace(CATALOGUE["malagasy"], blob=blob(content)))
+    assert "has 4 classes, where 3 were expected" in cli("prepare", "--datasets", "malagasy").stderr
+    assert (store.info("malagasy").examples, store.info("malagasy").classes) == (9, 4)
+
+
+@pytest.mark.slow
+def test_english_needs_its_examples_and_classes_and_may_have_other_features(cli, store, publisher, monkeypatch):
+    monkeypatch.setitem(CATALOGUE, "english", replace(CATALOGUE["english"], shape=(7,)))
+    Path("short.mat").write_bytes(palm_mat(examples=9))
+    assert cli("prepare", "--datasets", "english", "--from", "short.mat").exit_code == 2
+    Path("English.mat").write_bytes(palm_mat())
+    assert "has 5 features, where 7 were" in cli("prepare", "--datasets", "english", "--from", "English.mat").stderr
+    assert store.info("english").shape == (5,)
 
 
 @pytest.mark.slow
@@ -144,50 +169,57 @@ def test_two_commands_at_once_download_once(store, full_publisher):
 
 
 def test_on_a_silent_network_every_host_has_its_full_time_and_few_waits_add_up(cli, refusing_url, monkeypatch):
-    waits, in_turn = {}, []
+    asked, in_turn = set(), []
 
-    def silent(url, start, seconds):
-        waits[urlsplit(url).netloc] = seconds
+    def silent(url, start):
+        asked.add(urlsplit(url).netloc)
         if threading.current_thread() is threading.main_thread():
-            in_turn.append(seconds)
+            in_turn.append(url)
         raise requests.Timeout
 
     monkeypatch.setattr(download, "_get", silent)
+    monkeypatch.setattr(download, "CONNECT_SECONDS", 0)
     result = cli("prepare", "--mirror", refusing_url)
     assert result.exit_code == 1
     assert set(states(result).values()) == {"failed", "needs a file"}
-    assert len(waits) > 10
-    assert set(waits.values()) == {download.ANSWER_SECONDS}
-    assert len(in_turn) == 2
+    assert len(asked) > 10
+    assert len(in_turn) == 1
 
 
-def test_a_silent_mirror_leaves_the_publisher_its_full_time(cli, full_publisher, refusing_url, monkeypatch):
-    get, waits = download._get, []
-
-    def silent_mirror(url, start, seconds):
-        if url.startswith(refusing_url):
-            raise requests.Timeout
-        waits.append(seconds)
-        return get(url, start, seconds)
-
-    monkeypatch.setattr(download, "_get", silent_mirror)
-    assert states(cli("prepare", "--datasets", "svhn", "--mirror", refusing_url)) == {"svhn": "ready"}
-    assert set(waits) == {download.ANSWER_SECONDS}
+def test_the_publisher_follows_a_silent_mirror(cli, full_publisher, server, monkeypatch):
+    monkeypatch.setattr(download, "CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr(download, "STALL_SECONDS", 0.5)
+    server.serve("/svhn/train_32x32.mat", silence)
+    assert states(cli("prepare", "--datasets", "svhn", "--mirror", server.url)) == {"svhn": "ready"}
+    assert len(server.requests) == 2
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("archive", [404, rar_archive({"soccer.mat": palm_mat()})], ids=["absent", "not unpacked"])
-def test_a_plain_copy_with_the_known_hash_stands_in_for_the_archive(cli, publisher, monkeypatch, archive):
+@pytest.mark.parametrize(
+    "archive",
+    [404, rar_archive({"soccer.mat": palm_mat()}), zip_archive({"soccer.mat": palm_mat(seed=1)})],
+    ids=["absent", "not unpacked", "another matrix"],
+)
+def test_a_plain_copy_with_the_known_hash_stands_in_for_the_archive(cli, store, publisher, monkeypatch, archive):
     monkeypatch.setitem(sys.modules, "unrar.cffi.rarfile", None)
     publisher.serve("/soccer-player/Soccer%20Player.rar", archive)
-    content, entry = palm_mat(), CATALOGUE["soccer-player"]
-    publisher.serve("/soccer-player/copy.mat", content)
+    publisher.serve("/soccer-player/Soccer%20Player.mat", palm_mat(seed=1))
     refused = cli("prepare", "--datasets", "soccer")
     assert states(refused) == {"soccer-player": "failed"}
     assert "known hash" in refused.stdout
-    blob = hashlib.sha1(f"blob {len(content)}\0".encode() + content).hexdigest()
-    monkeypatch.setitem(CATALOGUE, entry.name, replace(entry, copy=entry.copy._replace(blob=blob)))
+    publisher.serve("/soccer-player/soccer.mat", palm_mat())
     assert states(cli("prepare", "--datasets", "soccer")) == {"soccer-player": "ready"}
+    np.testing.assert_array_equal(store.load("soccer-player").features, palm_features())
+
+
+@pytest.mark.parametrize("name", ["glass", "Glass"])
+def test_a_users_set_keeps_a_name_that_the_catalogue_has_too(cli, store, publisher, name):
+    own = {"title": name, "domain": "", "candidates": None, "classes": 2, "test_examples": 0}
+    info = store.save(name, features=np.eye(4), labels=np.arange(4) % 2, source={"roles": {}}, **own)
+    assert states(cli("prepare", "--datasets", "glass")) == {name: "ready"}
+    next(store.root.glob("glass*/features-*")).unlink()
+    assert "pllbench import" in cli("prepare", "--datasets", "GLASS").stdout
+    assert (store.info(store.resolve("glass")), publisher.requests) == (info, [])
 
 
 def test_digits_is_ready_and_writes_nothing(cli):

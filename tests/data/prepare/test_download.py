@@ -1,19 +1,20 @@
 import gzip
 import os
 import shutil
-import socket
 import ssl
 import subprocess
-import threading
+import time
+from email.utils import formatdate
+from types import SimpleNamespace
 
 import pytest
 
 from pllbench.data import archives, download
-from pllbench.data.download import Downloader, DownloadError
+from pllbench.data.download import Downloader, DownloadError, Source
 from pllbench.data.entries import PublishedFile
 from pllbench.data.identify import read_published
 from tests.data.prepare.samples import checksum
-from tests.data.prepare.servers import cut, silence, stall
+from tests.data.prepare.servers import busy, crawl, cut, silence, stall
 
 BODY = gzip.compress(bytes(range(256)) * 4, compresslevel=0)
 
@@ -29,9 +30,11 @@ def fetch(target):
 
     def fetch(*urls):
         file = PublishedFile(target.name, checksum(BODY))
-        content, url = Downloader(print).fetch(urls, target, lambda path: read_published(path, file))
+        sources = [Source(url, target, lambda path: read_published(path, file)) for url in urls]
+        content, source = Downloader(print).fetch(sources)
         assert content == target.read_bytes() == BODY
-        return url
+        assert list(target.parent.iterdir()) == [target]
+        return source.url
 
     return fetch
 
@@ -134,7 +137,7 @@ def test_proxy_variables_are_honoured(fetch, server, refusing_url, monkeypatch):
 
 def test_a_password_in_the_address_is_not_shown(fetch, server, capsys):
     url = server.serve("/file", BODY)
-    assert fetch(url.replace("//", "//user:secret@")) == url
+    fetch(url.replace("//", "//user:secret@"))
     assert "secret" not in capsys.readouterr().out
 
 
@@ -154,10 +157,54 @@ def test_an_untrusted_certificate_is_refused_until_it_is_trusted(fetch, start_se
     assert fetch(url) == url
 
 
-def test_a_look_up_that_hangs_is_given_up(fetch, refusing_url, monkeypatch):
-    released = threading.Event()
-    monkeypatch.setattr(socket, "getaddrinfo", lambda *arguments: released.wait() and [])
-    monkeypatch.setattr(download, "ANSWER_SECONDS", 0.01)
-    with pytest.raises(DownloadError, match="did not answer"):
-        fetch(refusing_url)
-    released.set()
+@pytest.fixture
+def waits(monkeypatch):
+    seconds = []
+    monkeypatch.setattr("tenacity.nap.time", SimpleNamespace(sleep=seconds.append))
+    return seconds
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_busy_server_is_waited_out_as_it_asks(fetch, server, waits, capsys, status):
+    fetch(server.serve("/file", busy(status, 60), *[busy(status, 5)] * 6, BODY))
+    assert waits == [60, *[5] * 6]
+    assert f"busy (HTTP {status}). Waiting 60 s" in capsys.readouterr().out
+
+
+def test_retry_after_may_be_a_date_or_nonsense(fetch, server, waits):
+    fetch(server.serve("/file", busy(429, formatdate(time.time() + 80, usegmt=True)), busy(503, "soon"), BODY))
+    assert 20 < waits[0] <= 80
+    assert waits[1] == download.PAUSE_SECONDS
+
+
+@pytest.mark.parametrize(("answer", "total"), [(busy(429, 3600), 0), (busy(503, 40), 80), (429, 90)])
+def test_a_server_that_stays_busy_is_left_after_about_90_seconds(fetch, server, waits, answer, total):
+    good = server.serve("/good", BODY)
+    assert fetch(server.serve("/busy", answer), good) == good
+    assert sum(waits) == total
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr(download, "SPEED_SECONDS", 0.005)
+
+
+@pytest.mark.usefixtures("impatient")
+def test_a_crawling_address_is_left_and_the_next_goes_on_from_its_bytes(fetch, server):
+    fast = server.serve("/fast/file", BODY)
+    assert fetch(server.serve("/slow/file", crawl(BODY)), fast) == fast
+    assert server.paths == ["/slow/file", "/fast/file"]
+    assert server.requests[1][1].startswith("bytes=")
+
+
+@pytest.mark.usefixtures("impatient")
+@pytest.mark.parametrize("second", [crawl(BODY), 404, lambda handler: handler.send_body(b"<html>", ranges=False)])
+def test_with_no_fast_address_the_download_ends_and_keeps_what_had_arrived(fetch, server, second):
+    fetch(server.serve("/one/file", crawl(BODY)), server.serve("/two/file", second))
+    assert "/two/file" in server.paths
+    assert server.requests[-1][1] is not None
+
+
+def test_a_bad_piece_from_a_crawling_address_does_not_spoil_the_next(fetch, server, impatient):
+    fetch(server.serve("/slow/file", crawl(bytes(len(BODY)))), server.serve("/fast/file", BODY))
+    assert server.requests[-1] == ("/fast/file", None)

@@ -63,8 +63,8 @@ def test_cifar10n_is_trained_like_cifar10():
 
 @pytest.mark.slow
 def test_the_real_cifar10n(real_data):
-    entry, batch = CATALOGUE["cifar10n"], CATALOGUE["cifar10"].editions[1].files[0]
+    entry, batch = CATALOGUE["cifar10n"], CATALOGUE["cifar10"].editions[3].files[0]
     sets = entry.read(read_published(real_data / "human-labels" / entry.file.name, entry.file))
     assert sets.shape == (50_000, 10) and sets.sum(1).mean() == pytest.approx(1.457, abs=5e-4)
-    ((_, labels),) = cifar.read_binary([read_published(real_data / "cifar10" / f"{batch.name}.xz", batch)])
+    ((_, labels, _),) = cifar.read_binary([read_published(real_data / "cifar10" / f"{batch.name}.xz", batch)])
     assert sets[np.arange(10_000), labels].mean() > 0.97

@@ -216,3 +216,8 @@ def test_distance_correlation_of_degenerate_batches():
     value.backward()
     assert_close(value, 0.007311)
     assert constant.grad.isfinite().all()
+
+
+def test_a_routing_gradient_that_no_loss_would_use_is_refused(run):
+    refused = run("--datasets toy --methods terial --set terial.routing_gradient=true", exit_code=2)
+    assert "loss_on=routed" in refused.stderr
