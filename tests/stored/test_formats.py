@@ -83,3 +83,56 @@ def test_a_pickled_estimator_still_predicts(own_and_tuned, name):
     for each in (model, pickle.loads(pickle.dumps(model))):
         np.testing.assert_allclose(each.predict_proba(features), expected, atol=1e-5)
         assert each.predict(features).tolist() == np.argmax(expected, 1).tolist()
+
+
+@pytest.fixture
+def project(cli):
+    """Imported sets, a sweep, a stale cell, shipped records, model files and estimators, as 0.1.0 left them."""
+    shutil.copytree(Path(__file__).parent / "format-1" / "project", ".", dirs_exist_ok=True)
+
+
+@pytest.mark.parametrize("name", ["study", "shipped"])
+def test_a_project_reports_as_it_did(project, cli, name):
+    expected = json.loads(Path(f"{name}.json").read_text())["accuracy"]
+    for then, now in zip(expected, accuracy_rows(cli, "--name", name).values(), strict=True):
+        assert all(now[key] == then[key] for key in ("dataset", "method", "title", "status", "values", "reason"))
+
+
+@pytest.mark.slow
+def test_a_project_goes_on_and_its_stale_cell_is_renewed(project, cli):
+    def run(*arguments):
+        return cli("run", "--jobs", 1, *arguments).stdout
+
+    assert "0 to do, 6 done" in run(
+        "--protocol", "study.toml", "--sweep", "proden.lr=0.01,0.1", "--from-tuned", "proden"
+    )
+    assert [row["method"] for row in accuracy_rows(cli).values() if row["status"] != "ok"] == ["near"]
+    assert "2 to do, 6 done" in run("--protocol", "study.toml", "--methods", "all", "mine.py:Mine")
+    assert "0 to do, 2 done" in run("--protocol", "study.toml", "--datasets", "photos", "--methods", "cc")
+    assert {row["status"] for row in accuracy_rows(cli).values()} == {"ok"}
+    assert "0 to do, 5 done" in run("--datasets", "digits", "--r", 3, "--methods", "pl-knn")
+
+
+@pytest.mark.slow
+def test_a_projects_bundle_has_its_commands_and_code(project, cli):
+    assert "incomplete" not in cli("bundle", "--name", "study", "--out", "out", "--figures", "none").stderr
+    assert "--methods all mine.py:Mine" in Path("out/reproduce/commands.sh").read_text()
+    assert Path("out/reproduce/code-1/mine.py").read_text() == Path("mine.py").read_text()
+
+
+@pytest.mark.parametrize("name", ["tuned", "terial", "ecoc", "photos", "mine"])
+def test_a_projects_models_predict_as_they_did(project, cli, name):
+    code = ["--method", "mine.py:Mine", "--backbone", "mine.py:body"] if name == "mine" else []
+    result = cli("predict", f"models/{name}.model", "photos.npz" if name == "photos" else "pets.csv", *code)
+    printed = pd.read_csv(io.StringIO(result.stdout), nrows=5)
+    pd.testing.assert_frame_equal(printed, pd.read_csv(f"models/{name}.csv"), atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["tuned", "terial", "ipal", "ecoc", "mine", "first"])
+def test_a_projects_estimators_predict_as_they_did(project, name):
+    Path("mine.py").unlink()
+    expected = json.loads(Path("estimators/probabilities.json").read_text())[name]
+    model, features = pickle.loads(Path(f"estimators/{name}.pickle").read_bytes()), pd.read_csv("pets.csv").iloc[:4, :3]
+    for each in (model, pickle.loads(pickle.dumps(model))):
+        np.testing.assert_allclose(each.predict_proba(features), expected, atol=1e-5)
+        assert each.predict(features).tolist() == each.classes_[np.argmax(expected, 1)].tolist()
