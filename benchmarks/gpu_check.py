@@ -18,16 +18,16 @@ import torch
 from benchmarks.script_loop import script_milliseconds
 from benchmarks.steps import stack_milliseconds, stack_of
 from pllbench.candidates.generators import with_false_labels
-from pllbench.checks.bench import lesson, unseen_scores
+from pllbench.checks.bench import train_set, unseen_scores
 from pllbench.errors import InputError
 from pllbench.files import write_text
-from pllbench.fitting.conditions import Conditions
+from pllbench.fitting.context import FitContext
 from pllbench.fitting.fit import fit
 from pllbench.fitting.learner import DeepLearner, new_learner
 from pllbench.fitting.method_settings import is_deep
 from pllbench.methods.registry import METHODS
+from pllbench.training.data import TrainingData
 from pllbench.training.hardware import Hardware, resolve_devices
-from pllbench.training.lesson import Lesson
 from pllbench.training.settings import TrainingSettings
 
 SECONDS = 7 * 60  # Nothing is begun after that, and the file says what was left out.
@@ -48,8 +48,8 @@ def agreement(name: str, hardware: Hardware) -> dict[str, Any]:
     values = {"backbone": "mlp-bn", "optimizer": "sgd", "lr": 0.01, "epochs": 3, "batch_size": 32}
     learner = new_learner(METHODS[name], values | SHORT_SCHEDULES.get(name, {}))
     assert isinstance(learner, DeepLearner)
-    lessons = [lesson(128, seed) for seed in range(2)]
-    ours, theirs = (unseen_scores(fit(learner, lessons, Conditions(each))[1]) for each in (hardware, Hardware()))
+    train_sets = [train_set(128, seed) for seed in range(2)]
+    ours, theirs = (unseen_scores(fit(learner, train_sets, FitContext(each))[1]) for each in (hardware, Hardware()))
     same = float(np.mean(ours.argmax(1) == theirs.argmax(1)))
     # Where a step draws, the two devices have different random streams.
     agrees = same > 0.85 if learner.new_method().draws else np.allclose(ours, theirs, rtol=0.02, atol=0.02)
@@ -61,7 +61,7 @@ def step_time(backbone: str, hardware: Hardware, by_script: bool = False) -> dic
     training = TrainingSettings(backbone=backbone, batch_size=4 if is_small else 256, weight_decay=1e-5)
     rows = np.arange(training.batch_size * (2 if is_small else 20))
     images = random.integers(256, size=(len(rows), *shape), dtype=np.uint8)
-    taught = Lesson(images, rows, with_false_labels(rows % 10, 10, 5, 0))
+    taught = TrainingData(images, rows, with_false_labels(rows % 10, 10, 5, 0))
     if by_script:
         return {"ok": True, "ms": script_milliseconds(taught, training, 2 if is_small else 40, hardware.device)}
     trainer = stack_of(taught, training, models, hardware)

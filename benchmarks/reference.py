@@ -75,8 +75,8 @@ def baselines(folder: Path = FOLDER) -> dict[str, bytes]:
 
 
 def _generated_trials(name: str) -> Iterator[SharedTrial]:
-    trials = shared_trials(RUNS.read_experiment(name), RUNS)
-    return (trial for trial in trials if "generator" in trial.drawing.recipe)
+    trials = shared_trials(RUNS.read_experiment(name))
+    return (trial for trial in trials if "generator" in trial.cell.identity.sampling)
 
 
 def _true_sets(trial: SharedTrial, rows: np.ndarray) -> np.ndarray:

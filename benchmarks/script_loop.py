@@ -15,21 +15,21 @@ from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms
 
 from pllbench.networks.registry import new_backbone
-from pllbench.training.lesson import Lesson
+from pllbench.training.data import TrainingData
 from pllbench.training.settings import TrainingSettings
 
 
 class Examples(Dataset):
-    def __init__(self, lesson: Lesson) -> None:
-        features, (mean, std) = lesson.features[lesson.rows], lesson.scaling
-        self.candidates = torch.tensor(lesson.candidates).float()
+    def __init__(self, train_set: TrainingData) -> None:
+        features, (mean, std) = train_set.features[train_set.rows], train_set.scaling
+        self.candidates = torch.tensor(train_set.candidates).float()
         self.transform: Callable[[np.ndarray], Tensor]
         if features.ndim == 4:
             self.inputs = np.moveaxis(features, 1, -1).squeeze().copy()
             normalise = transforms.Normalize(mean.ravel() / 255, std.ravel() / 255)
             self.transform = transforms.Compose([Image.fromarray, transforms.ToTensor(), normalise])
         else:
-            self.inputs, self.transform = lesson.scaling.apply(features).astype(np.float32), torch.from_numpy
+            self.inputs, self.transform = train_set.scaling.apply(features).astype(np.float32), torch.from_numpy
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -38,12 +38,12 @@ class Examples(Dataset):
         return self.transform(self.inputs[row]), self.candidates[row], row
 
 
-def script_milliseconds(lesson: Lesson, training: TrainingSettings, steps: int, device: str) -> float:
+def script_milliseconds(train_set: TrainingData, training: TrainingSettings, steps: int, device: str) -> float:
     """For one step, loading included."""
-    examples, backbone = Examples(lesson), new_backbone(training.backbone, lesson.features.shape[1:])
+    examples, backbone = Examples(train_set), new_backbone(training.backbone, train_set.features.shape[1:])
     is_dense = not any(isinstance(layer, nn.Conv2d) for layer in backbone.modules())
-    flatten = [nn.Flatten()] if is_dense and lesson.features.ndim == 4 else []
-    network = nn.Sequential(*flatten, *backbone.layers, nn.Linear(backbone.width, lesson.candidates.shape[1])).to(
+    flatten = [nn.Flatten()] if is_dense and train_set.features.ndim == 4 else []
+    network = nn.Sequential(*flatten, *backbone.layers, nn.Linear(backbone.width, train_set.candidates.shape[1])).to(
         device
     )
     for parameter in network.parameters():

@@ -16,8 +16,8 @@ from pllbench.candidates.generators import with_false_labels
 from pllbench.data.store import DataStore
 from pllbench.methods.base import Settings
 from pllbench.methods.deep.proden import PRODEN
+from pllbench.training.data import TrainingData
 from pllbench.training.hardware import Hardware, resolve_devices
-from pllbench.training.lesson import Lesson
 from pllbench.training.settings import TrainingSettings
 from pllbench.training.trainer import Trainer
 
@@ -49,12 +49,14 @@ def against_the_script(bench: Bench, workloads: dict[str, Workload] = WORKLOADS)
     for name, workload in workloads.items():
         data, rows = DataStore(bench.data_dir).load(workload.dataset), np.arange(workload.rows)
         sets = data.candidates if data.candidates is not None else with_false_labels(data.labels, 10, 5, 0)
-        lesson, training = Lesson(data.features, rows, sets[rows]), TrainingSettings(**workload.training)
+        train_set, training = TrainingData(data.features, rows, sets[rows]), TrainingSettings(**workload.training)
         script, ours, shares = [], [], []
         for _ in range(bench.rounds):
-            script.append(script_milliseconds(lesson, training, workload.script_steps, hardware.device))
-            ours.append(stack_milliseconds(stack_of(lesson, training, workload.models, hardware, workload.is_search)))
-            shares.append(100 * _step_flops(lesson, training) / (ours[-1] / 1000) / _product_rate(hardware.device))
+            script.append(script_milliseconds(train_set, training, workload.script_steps, hardware.device))
+            ours.append(
+                stack_milliseconds(stack_of(train_set, training, workload.models, hardware, workload.is_search))
+            )
+            shares.append(100 * _step_flops(train_set, training) / (ours[-1] / 1000) / _product_rate(hardware.device))
         yield {
             "Workload": name,
             "Script loop, ms": spread(script),
@@ -65,13 +67,13 @@ def against_the_script(bench: Bench, workloads: dict[str, Workload] = WORKLOADS)
 
 
 def stack_of(
-    lesson: Lesson, training: TrainingSettings, models: int, hardware: Hardware, is_search: bool = False
+    train_set: TrainingData, training: TrainingSettings, models: int, hardware: Hardware, is_search: bool = False
 ) -> Trainer:
     """Of PRODEN, and without end."""
     rates = [training.lr * (1 + is_search * model / models) for model in range(models)]
     trainings = [training.model_copy(update={"lr": lr, "epochs": 10**9}) for lr in rates]
-    lessons = [lesson if is_search else replace(lesson, trial=(seed, 0)) for seed in range(models)]
-    return Trainer([PRODEN(Settings())] * models, lessons, trainings, hardware)
+    train_sets = [train_set if is_search else replace(train_set, trial=(seed, 0)) for seed in range(models)]
+    return Trainer([PRODEN(Settings())] * models, train_sets, trainings, hardware)
 
 
 def stack_milliseconds(trainer: Trainer, least_seconds: float = LEAST_SECONDS) -> float:
@@ -82,13 +84,13 @@ def stack_milliseconds(trainer: Trainer, least_seconds: float = LEAST_SECONDS) -
         ends.append(time.perf_counter())
         if ends[-1] - ends[0] > least_seconds:
             break
-    return 1000 * (ends[-1] - ends[0]) / ((len(ends) - 1) * trainer.steps_per_epoch * len(trainer.lessons))
+    return 1000 * (ends[-1] - ends[0]) / ((len(ends) - 1) * trainer.steps_per_epoch * len(trainer.train_sets))
 
 
-def _step_flops(lesson: Lesson, training: TrainingSettings) -> float:
+def _step_flops(train_set: TrainingData, training: TrainingSettings) -> float:
     """In the matrix products and convolutions of one model's step."""
     batch = replace(
-        lesson, rows=lesson.rows[: training.batch_size], candidates=lesson.candidates[: training.batch_size]
+        train_set, rows=train_set.rows[: training.batch_size], candidates=train_set.candidates[: training.batch_size]
     )
     with FlopCounterMode(display=False) as counter:
         next(stack_of(batch, training, 1, Hardware()).train())

@@ -19,7 +19,7 @@ class ReadingSettings(TERIALSettings):
     chunks: Literal["instances", "residual", "labels", "scores"] = "instances"
 
 
-class Reading(TERIAL):
+class ParsedDataset(TERIAL):
     name = "reading"
     settings_type = ReadingSettings
     settings: ReadingSettings

@@ -12,26 +12,26 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.terial_readings import Reading
+from benchmarks.terial_readings import ParsedDataset
 from pllbench.data.splits import Split, fold_split
 from pllbench.data.store import DataStore
+from pllbench.execution.context import WorkerContext
 from pllbench.execution.trials import load_trial
-from pllbench.execution.workplace import Workplace
 from pllbench.fitting.learner import DeepLearner
 from pllbench.fitting.stacks import new_trainer
 from pllbench.planning.planner import make_plan
 from pllbench.planning.request import Request
 from pllbench.planning.runs import Run
 from pllbench.results.store import RunStore
+from pllbench.training.data import TrainingData
 from pllbench.training.hardware import Hardware
-from pllbench.training.lesson import Lesson
 
 PROTOCOL = Path(__file__).with_suffix(".toml")
 FOLDS = 4
 IMAGE_TRAINING_ROWS = 15_000  # The protocol's other rows validate.
 
 
-def validation_lessons(runs: list[Run], place: Workplace) -> Iterator[Lesson]:
+def validation_lessons(runs: list[Run], place: WorkerContext) -> Iterator[TrainingData]:
     """One for each seed and inner fold."""
     data = place.data.load(runs[0].trial.sampling.data.name)
     for run in (run for run in runs if run.trial.fold == 0):
@@ -43,16 +43,19 @@ def validation_lessons(runs: list[Run], place: Workplace) -> Iterator[Lesson]:
         else:
             splits = [Split(*np.split(np.arange(len(rows)), [IMAGE_TRAINING_ROWS]))]
         for fold, (kept, held) in enumerate(splits):
-            yield Lesson(data.features, rows[kept], trial.candidates[kept], (seed, fold), rows[held])
+            yield TrainingData(data.features, rows[kept], trial.candidates[kept], (seed, fold), rows[held])
 
 
-def accuracies(runs: list[Run], place: Workplace) -> list[float]:
+def accuracies(runs: list[Run], place: WorkerContext) -> list[float]:
     """One for each seed."""
     learner, labels = runs[0].learner, place.data.load(runs[0].trial.sampling.data.name).labels
     assert isinstance(learner, DeepLearner)
-    lessons = list(validation_lessons(runs, place))
-    held_out = [lesson.watched for lesson in lessons]
-    trainer, epochs = new_trainer([(learner, lesson) for lesson in lessons], place.hardware), learner.curve_epochs()
+    train_sets = list(validation_lessons(runs, place))
+    held_out = [train_set.eval_rows for train_set in train_sets]
+    trainer, epochs = (
+        new_trainer([(learner, train_set) for train_set in train_sets], place.hardware),
+        learner.curve_epochs(),
+    )
     curves = [
         [np.mean(trainer.scores(model, rows).argmax(1) == labels[rows]) for model, rows in enumerate(held_out)]
         for epoch in trainer.train()
@@ -71,12 +74,12 @@ def main() -> None:
     parser.add_argument("--data-dir", type=Path, default=Path("data"))
     parser.add_argument("--runs-dir", type=Path, default=Path("runs"))
     options = parser.parse_args()
-    place = Workplace(DataStore(options.data_dir), RunStore(options.runs_dir), Hardware(), 2**31)
+    place = WorkerContext(Hardware(), 2**31, data=DataStore(options.data_dir), runs=RunStore(options.runs_dir))
     place.hardware.claim()
     request = Request(str(PROTOCOL), (), tuple(options.datasets), (), tuple(options.candidates), seed=options.seed)
     for reading in options.readings:
         method, *pairs = reading.split(",")
-        methods = (Reading if method == Reading.name else method,)
+        methods = (ParsedDataset if method == ParsedDataset.name else method,)
         asked = replace(request, methods=methods, set=tuple(f"{method}.{pair}" for pair in pairs))
         for runs in make_plan(asked, place.data).cells:
             sampling = runs[0].trial.sampling

@@ -9,13 +9,13 @@ class InputError(Exception):
     """Bad usage or bad input. The message names the cause and the fix; the command exits 2."""
 
 
-def newer_format_error(path: Path) -> InputError:
+def newer_format_error(path: Path | str) -> InputError:
     return InputError(f"{path} was written by a newer pllbench. Upgrade pllbench to read it.")
 
 
 @contextmanager
 def within(where: str) -> Iterator[None]:
-    """Puts the place of the fault, such as a file or a flag, before any `InputError` of the block."""
+    """Put the place of the fault, such as a file or a flag, before any `InputError` of the block."""
     try:
         yield
     except InputError as error:

@@ -15,7 +15,7 @@ CODE_PAGES = ("cp1252", "latin-1", "cp1251", "cp1253", "cp1254", "cp1255", "cp12
 
 
 def read_text(path: Path, encoding: str | None = None) -> tuple[str, str]:
-    """The text, with one kind of line end, and the encoding that was given or detected."""
+    """Return the text, with one kind of line end, and the encoding that was given or detected."""
     from chardet import detect  # Not needed for `--help`.
 
     size, known = path.stat().st_size + 1, UNICODE + CODE_PAGES
@@ -30,7 +30,7 @@ def read_text(path: Path, encoding: str | None = None) -> tuple[str, str]:
 
 @contextmanager
 def atomic_file(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the name `path` once the block ends well. It has the umask's permissions."""
+    """Open a file that takes the name `path` once the block ends well. It has the umask's permissions."""
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
@@ -47,7 +47,7 @@ def write_text(path: Path, text: str) -> None:
 
 
 def walk(root: Path) -> Iterator[Path]:
-    """The files below a folder in the order of their names, without hidden ones. Links are followed."""
+    """Yield the files below a folder in the order of their names, without hidden ones. Links are followed."""
     visited = set()
     for folder, subfolders, names in os.walk(root, followlinks=True):
         real = os.path.realpath(folder)

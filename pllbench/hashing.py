@@ -9,7 +9,7 @@ DIGITS = 32
 
 
 def hash_values(*values: object) -> str:
-    """A hash of JSON-like values that ignores the order of a dictionary's keys."""
+    """Return a hash of JSON-like values that ignores the order of a dictionary's keys."""
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:DIGITS]
 
 
@@ -22,5 +22,5 @@ def hash_arrays(*arrays: np.ndarray) -> str:
 
 
 def derive_seed(*purpose: object) -> int:
-    """A seed for one purpose, such as `(trial seed, "split")`, independent of every other purpose's."""
+    """Return a seed for one purpose, such as `(trial seed, "split")`, independent of every other purpose's."""
     return int(hash_values(*purpose)[:15], 16)

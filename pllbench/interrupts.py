@@ -21,7 +21,7 @@ def handling(numbers: Sequence[signal.Signals], handler: Callable[[signal.Signal
 
 @contextmanager
 def stoppable() -> Iterator[list[signal.Signals]]:
-    """Each signal raises KeyboardInterrupt, and is added to the list.
+    """Make each stop signal raise KeyboardInterrupt, and add it to the list.
 
     One request often arrives twice, sent to the process and to its group. That must not cut short the saving of
     checkpoints, so only a deliberate second Ctrl-C does.
@@ -42,7 +42,7 @@ def stoppable() -> Iterator[list[signal.Signals]]:
 
 @contextmanager
 def postponed() -> Iterator[None]:
-    """Signals take effect at the block's end. For work that an exception would wreck, such as importing torch."""
+    """Hold signals back until the block ends. It is for work that an exception would wreck, such as importing torch."""
     caught: list[signal.Signals] = []
     try:
         with handling(STOP_SIGNALS, caught.append):
@@ -54,7 +54,7 @@ def postponed() -> Iterator[None]:
 
 @contextmanager
 def shielding_children() -> Iterator[None]:
-    """As `postponed`. A process that is started meanwhile gets none of these signals but SIGTERM."""
+    """Hold signals back, and keep all but SIGTERM from any process that is started meanwhile."""
     with postponed(), ExitStack() as restoring:
         if hasattr(signal, "pthread_sigmask"):
             earlier = signal.pthread_sigmask(signal.SIG_BLOCK, set(STOP_SIGNALS) - {signal.SIGTERM})

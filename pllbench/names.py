@@ -9,7 +9,7 @@ from pllbench.errors import InputError
 
 
 def loose(name: str) -> str:
-    """The form under which `CIFAR-10`, `cifar_10` and `cifar10` are one name.
+    """Return the form under which `CIFAR-10`, `cifar_10` and `cifar10` are one name.
 
     L-W and LW are unrelated methods, so they stay apart, also where only one of them is on offer.
     """
@@ -18,7 +18,7 @@ def loose(name: str) -> str:
 
 
 def resolve_name(text: str, names: Iterable[str], what: str, aliases: Mapping[str, str] | None = None) -> str:
-    """The one of `names` that `text` means. `aliases` maps other spellings to names."""
+    """Return the one of `names` that `text` means. `aliases` maps other spellings to names."""
     known = list(names)
     spellings = {alias: name for alias, name in (aliases or {}).items() if name in known}
     spellings |= {name: name for name in known}
@@ -36,7 +36,7 @@ def resolve_name(text: str, names: Iterable[str], what: str, aliases: Mapping[st
 
 
 def folder_name(name: str) -> str:
-    """One safe path component for any name. Different names get different folders, whatever the file system."""
+    """Return one safe path component for any name. Different names get different folders, whatever the file system."""
     if re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,79}", name):
         return name
     readable = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:60] or "name"

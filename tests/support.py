@@ -10,13 +10,13 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from pllbench.candidates.generators import with_false_labels
 from pllbench.data.store import DataStore
 from pllbench.methods.deep.contract import Batch, DeepMethod
-from pllbench.planning.rows import ROWS
+from pllbench.planning.method_specs import BUILT_IN_SPECS
+from pllbench.training.data import TrainingData
 from pllbench.training.hardware import Hardware
-from pllbench.training.lesson import Lesson
 from pllbench.training.settings import TrainingSettings
 from pllbench.training.trainer import Trainer
 
-METHODS = {row.method.name: row.method for row in ROWS.values()}  # Those of the controls too.
+METHODS = {row.method.name: row.method for row in BUILT_IN_SPECS.values()}  # Those of the controls too.
 DEEP = [name for name, method in METHODS.items() if issubclass(method, DeepMethod)]
 # For tests of the trainer, one method for each feature of the contract: a state table, a fresh pass, turns, phases and
 # draws, work between epochs, and views with noise and buffers.
@@ -62,9 +62,9 @@ def method_named(name, **settings):
 
 
 def member(features, candidates, rows, seed=0, **training):
-    """One model of a stack: its lesson and its training keys."""
+    """One model of a stack: its training set and its training keys."""
     training = TrainingSettings(**{"epochs": 2, "lr": 0.01, "batch_size": 32} | training)
-    return Lesson(features, rows, candidates[rows], fixed_seed=seed), training
+    return TrainingData(features, rows, candidates[rows], fixed_seed=seed), training
 
 
 def trainer_of(method, members, hardware=None):

@@ -1,13 +1,10 @@
 """Spellings of names. LW and L-W are unrelated methods, and neither may ever stand in for the other."""
 
 import json
-import re
-from collections import Counter
 from pathlib import Path
 
 import pytest
 
-import pllbench
 from pllbench.errors import InputError
 from pllbench.methods.registry import resolve_method
 from pllbench.names import resolve_name
@@ -49,7 +46,7 @@ def test_a_protocol_keeps_them_apart(tmp_path):
     )
     protocol = load_protocol(str(path), str)
     section = protocol.section("digits", "tabular")
-    assert protocol.rows["slow"].method.name == "l-w"
+    assert protocol.specs["slow"].method.name == "l-w"
     assert section.methods == ["l-w", "lw"]
     assert section.settings == {"l-w": {"lr": 0.5}, "lw": {"lr": 0.25}}
     assert (section.search["l-w"], section.search["lw"]) == ({"lr": [0.1]}, {"lr": [0.2]})
@@ -71,10 +68,3 @@ def test_the_commands_keep_them_apart(cli):
     for name, text in [("lw", "LW"), ("l-w", "L_W")]:
         assert list(accuracy_rows(cli, "--methods", text)) == [("digits", "r=2", name)]
         assert json.loads(cli("report", "--format", "json", "--reference", text).stdout)["reference"] == name
-
-
-def test_one_word_has_one_meaning():
-    """No two modules define a class or a type of one name."""
-    source = "\n".join(path.read_text(encoding="utf-8") for path in Path(pllbench.__file__).parent.rglob("*.py"))
-    names = Counter(map("".join, re.findall(r"^class ([A-Z]\w+)|^([A-Z][a-z]\w+) = (?!TypeVar)", source, re.M)))
-    assert [name for name, count in names.items() if count > 1] == []

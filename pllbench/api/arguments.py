@@ -19,7 +19,7 @@ def folder(given: Folder, kind: Literal["data", "runs"]) -> Path:
 
 
 def several(given: object) -> tuple[Any, ...]:
-    """One value serves as a list of one."""
+    """Return the values as a tuple, with a single value as a tuple of one."""
     if given is None:
         return ()
     return tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)

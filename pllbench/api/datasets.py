@@ -12,7 +12,7 @@ from pllbench.errors import InputError
 
 
 def load_dataset(name: str, data_dir: Folder = None) -> Dataset:
-    """A prepared, imported or built-in set. Its arrays are read-only."""
+    """Load a prepared, imported or built-in set. Its arrays are read-only."""
     store = DataStore(folder(data_dir, "data"))
     name = store.resolve(*texts([name], "name"))
     store.verify(name)
@@ -20,7 +20,7 @@ def load_dataset(name: str, data_dir: Folder = None) -> Dataset:
 
 
 def split_rows(dataset: Dataset, fold: int = 0, folds: int = 5, seed: int = 0) -> Split:
-    """Training and test rows: the set's fixed parts if it has them, else one fold of the cross-validation."""
+    """Return training and test rows: the set's fixed parts if it has them, else one fold of the cross-validation."""
     info = dataset.info
     if info.test_examples:
         if fold:
@@ -33,7 +33,7 @@ def split_rows(dataset: Dataset, fold: int = 0, folds: int = 5, seed: int = 0) -
 
 
 def make_candidates(spec: str, labels: ArrayLike, classes: int | None = None, seed: int = 0) -> np.ndarray:
-    """A boolean n×q matrix of candidate sets, by a setting such as "r=3" or "flip:0.3".
+    """Return a boolean n×q matrix of candidate sets, by a setting such as "r=3" or "flip:0.3".
 
     Labels count from 0. `classes` defaults to the largest label plus one.
     """

@@ -1,15 +1,17 @@
 """Any method as a scikit-learn estimator."""
 
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from pllbench import upgrade
 from pllbench.api.arguments import texts, whole_number
 from pllbench.api.arrays import ArrayError, read_candidates, read_features
 from pllbench.api.process_state import borrowed_process
+from pllbench.api.saved_models import load_model, save_model
 from pllbench.data.dataset import DatasetInfo
 from pllbench.errors import InputError
 from pllbench.external.loading import load_method
@@ -20,12 +22,14 @@ from pllbench.fitting.single import fit_single
 from pllbench.methods.base import Method
 from pllbench.networks.registry import needs_images
 from pllbench.planning.learners import make_learner
+from pllbench.planning.method_specs import MethodSpec
 from pllbench.planning.protocol import BASE, load_protocol
 from pllbench.planning.request import Overrides
-from pllbench.planning.rows import Row
 from pllbench.planning.single import whole_set
+from pllbench.training.data import TrainingData
 from pllbench.training.hardware import resolve_devices
-from pllbench.training.lesson import Lesson
+
+upgrade.alias_modules()
 
 OWN_PARAMETERS = ("method", "seed", "device", "tune")
 
@@ -44,7 +48,6 @@ class PartialLabelClassifier(ClassifierMixin, BaseEstimator):
     settings_: dict[str, Any]  # With the defaults, and what a search chose, filled in.
     details_: dict[str, Any]  # What the fit chose or found; for a deep method, the loss in each epoch.
     n_features_in_: int
-    tune: int | None = None  # An estimator that was pickled earlier has none of its own.
 
     def __init__(
         self,
@@ -61,31 +64,51 @@ class PartialLabelClassifier(ClassifierMixin, BaseEstimator):
         return {name: getattr(self, name) for name in OWN_PARAMETERS} | self._settings
 
     def set_params(self, **params: Any) -> Self:
-        """The names of settings depend on the method, so `fit` checks them."""
+        """Set parameters. The names of settings depend on the method, so `fit` checks them."""
         for name in params.keys() & set(OWN_PARAMETERS):
             setattr(self, name, params.pop(name))
         self._settings = self._settings | params
         return self
 
     def fit(self, X: Any, y: Any = None, *, candidates: Any = None) -> Self:
-        """`y` and `candidates` are two names for the candidate sets. A method that declines raises `NotApplicable`."""
+        """Learn from candidate sets.
+
+        `y` and `candidates` are two names for the candidate sets. A method that declines raises `NotApplicable`.
+        """
         features, (matrix, classes) = read_features(X), read_candidates(y if candidates is None else candidates)
         _check_sizes(features, matrix)
-        lesson = Lesson(features, np.arange(len(features)), matrix, (whole_number(self.seed, "seed", 0), 0))
+        train_set = TrainingData(features, np.arange(len(features)), matrix, (whole_number(self.seed, "seed", 0), 0))
         device = resolve_devices(texts(self.device and str(self.device), "device"))[0]
         with borrowed_process(device):
-            learner = _learner(load_method(self.method), self._settings, self.tune, lesson)
-            learner, model = fit_single(learner, lesson, device)
+            learner = _learner(load_method(self.method), self._settings, self.tune, train_set)
+            learner, model = fit_single(learner, train_set, device)
             self.confidences_ = model.confidences(features, matrix)
-        self._model = model
+            self._saved, self._model = save_model(learner, train_set, model), model
+            if self._saved and isinstance(model, DeepModel):  # So that a pickled copy predicts to the last bit alike.
+                self._model = load_model(self._saved)
+                cast(DeepModel, self._model).network.to(device)
         self._shape, self._columns = features.shape[1:], _columns(X)
         self.classes_, self.n_features_in_ = classes, features[0].size
-        self.disambiguated_labels_ = classes[self._model.recovered]
-        self.settings_ = learner.resolved
+        self.disambiguated_labels_ = classes[model.recovered]
+        self.settings_ = {
+            key: str(value) if isinstance(value, str) else value for key, value in learner.resolved.items()
+        }
         self.details_ = {"losses": model.history.losses} if isinstance(model, DeepModel) else model.details
         if model.selection:
             self.details_ = self.details_ | {"selection": model.selection.model_dump()}
         return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        if state.get("_saved"):
+            del state["_model"]
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state := upgrade.estimator(state))
+        if state.get("_saved"):
+            with borrowed_process():
+                self._model = load_model(state["_saved"])
 
     @property
     def feature_names_in_(self) -> np.ndarray:
@@ -103,12 +126,12 @@ class PartialLabelClassifier(ClassifierMixin, BaseEstimator):
         return self.classes_[self._model.predict(features)]
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """A distribution on `classes_` for each row, largest at the prediction. It is not calibrated."""
+        """Return a distribution on `classes_` for each row, largest at the prediction. It is not calibrated."""
         features = self._like_training_rows(X)
         return self._model.probabilities(features)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """With true labels, the accuracy. With candidate sets, the share of predictions that lie in them."""
+        """Return the accuracy for true labels, and for candidate sets the share of predictions that lie in them."""
         predictions = self.predict(X)
         matrix, labels = read_candidates(y)
         if len(matrix) != len(predictions):
@@ -144,10 +167,10 @@ def _check_sizes(features: np.ndarray, candidates: np.ndarray) -> None:
         )
 
 
-def _learner(method: type[Method], given: dict[str, Any], tune: int | None, lesson: Lesson) -> Learner:
-    if tune is not None and "tune" in method.settings_type.model_fields:  # A user's setting of that name is older.
+def _learner(method: type[Method], given: dict[str, Any], tune: int | None, train_set: TrainingData) -> Learner:
+    if tune is not None and "tune" in method.settings_type.model_fields:  # The method's own setting shadows ours.
         given, tune = given | {"tune": tune}, None
-    (examples, classes), shape = lesson.candidates.shape, lesson.features.shape[1:]
+    (examples, classes), shape = train_set.candidates.shape, train_set.features.shape[1:]
     data = DatasetInfo(
         name="",
         title="",
@@ -155,13 +178,15 @@ def _learner(method: type[Method], given: dict[str, Any], tune: int | None, less
         test_examples=0,
         shape=shape,
         classes=classes,
-        mean_candidates=lesson.candidates.sum(1).mean(),
+        mean_candidates=train_set.candidates.sum(1).mean(),
         content_hash="",
     )
     section = load_protocol(BASE, str).section("", data.kind)
     section = section.model_copy(update={"tune": 0 if tune is None else whole_number(tune, "tune", 0)})
     overrides = Overrides({}, {method.name: check_assignments(method, given, method.name)}, {})
-    learner = make_learner(Row(method.name, method.title, method), whole_set(data), section, overrides, checked=False)
+    learner = make_learner(
+        MethodSpec(method.name, method.title, method), whole_set(data), section, overrides, checked=False
+    )
     if isinstance(learner, ClassicalLearner):
         return learner
     if needs_images(backbone := learner.training.backbone) and not data.has_images:

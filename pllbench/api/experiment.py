@@ -14,16 +14,13 @@ from pllbench.api.frames import read_results
 from pllbench.api.process_state import borrowed_process, main_module_hidden
 from pllbench.data.store import DataStore
 from pllbench.errors import InputError
-from pllbench.execution.baselines import offer_baselines
-from pllbench.execution.pool import Pool
-from pllbench.execution.sweep import Resources, Sweep
+from pllbench.execution.pipeline import execute, plan_run
 from pllbench.execution.tasks import Task
+from pllbench.execution.workload import Resources, Workload
 from pllbench.external.loading import MethodLike
 from pllbench.fitting.search import Criterion, Strategy
 from pllbench.names import resolve_name
-from pllbench.planning.planner import make_plan
 from pllbench.planning.request import Request
-from pllbench.planning.revision import revise
 from pllbench.results.record import Record
 from pllbench.results.store import RunStore
 from pllbench.training.hardware import resolve_devices
@@ -54,7 +51,7 @@ def run_experiment(
     data_dir: Folder = None,
     runs_dir: Folder = None,
 ) -> pd.DataFrame:
-    """Does the runs that are not finished yet, and returns `read_results` of their experiment.
+    """Do the runs that are not finished yet, and return `read_results` of their experiment.
 
     Each argument is the flag of `pllbench run` with its name. `settings` is `--set`, as in {"proden.lr": 0.01}.
     """
@@ -85,15 +82,13 @@ def run_experiment(
     )
     resources = Resources(texts(device, "device"), _optional_number(jobs, "jobs", 1))
     with borrowed_process(resolve_devices(resources.devices)[0]):
-        planned = revise(make_plan(request, data), request, data, runs)
-        planned.notices.extend(offer_baselines(planned, data, runs))
-        work = Sweep(planned, resources, data, runs)
+        planned = plan_run(request, data, runs)
+        work = Workload(planned, resources, data, runs)
         progress = _Progress(work)
         for notice in planned.notices:
             progress.warned(notice)
-        runs.write_plan(planned.plan)
         with main_module_hidden():
-            Pool(work, progress).drain()
+            execute(planned, work, progress)
     for failure in dict.fromkeys(planned.failures.values()):
         warnings.warn(f"A method is left out. {failure}", stacklevel=2)
     if progress.failed:
@@ -113,8 +108,8 @@ def _optional_number(given: object, name: str, least: int) -> int | None:
 class _Progress:
     """A line on stderr now and then, which suits notebooks and logs alike."""
 
-    def __init__(self, sweep: Sweep) -> None:
-        self.pending = sweep.pending
+    def __init__(self, workload: Workload) -> None:
+        self.pending = workload.pending
         self.done = 0
         self.failed: list[Record] = []
         self.shown = time.monotonic()

@@ -11,7 +11,7 @@ from pllbench.reporting.notes import report_warnings
 from pllbench.reporting.report import build_report, with_holm
 from pllbench.reporting.writers.rows import accuracy_rows
 from pllbench.results.record import Record
-from pllbench.results.renewal import stale_reason
+from pllbench.results.staleness import stale_reason
 from pllbench.results.store import RunStore
 
 RUN_NUMBERS = ("accuracy", "recovery", "seconds")

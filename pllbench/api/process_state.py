@@ -18,7 +18,7 @@ THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"
 
 @contextmanager
 def borrowed_process(device: str = "cpu") -> Iterator[None]:
-    """Gives the block torch's default modes, and then puts back the modes, thread counts and random states."""
+    """Give the block torch's default modes, and then put back the modes, thread counts and random states."""
     with ExitStack() as restoring:
         for variable in THREAD_VARIABLES:
             restoring.callback(_set_variable, variable, os.environ.get(variable))
@@ -41,7 +41,10 @@ def borrowed_process(device: str = "cpu") -> Iterator[None]:
 
 @contextmanager
 def main_module_hidden() -> Iterator[None]:
-    """A new worker imports its parent's main module, which would run a script without a `__main__` guard again."""
+    """Hide the main module from new workers.
+
+    A new worker imports its parent's main module, which would run a script without a `__main__` guard again.
+    """
     main, stand_in = sys.modules["__main__"], ModuleType("__main__")
     vars(stand_in).update({name: value for name, value in vars(main).items() if name not in ("__file__", "__spec__")})
     sys.modules["__main__"] = stand_in

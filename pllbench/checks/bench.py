@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from pllbench.candidates.generators import with_false_labels
-from pllbench.fitting.conditions import Conditions
+from pllbench.fitting.context import FitContext
 from pllbench.fitting.fit import fit
 from pllbench.fitting.learner import DeepLearner, Learner, new_learner
 from pllbench.fitting.method_settings import is_deep
 from pllbench.fitting.models import DeepModel, FittedModel
 from pllbench.methods.base import Method
-from pllbench.training.lesson import Lesson
+from pllbench.training.data import TrainingData
 
 CLASSES = 5
 LABELS = (_random := np.random.default_rng(0)).integers(CLASSES, size=400)
@@ -23,11 +23,11 @@ TEST = np.arange(300, 400)
 TRAINING = {"epochs": 2, "lr": 0.01, "batch_size": 32}
 
 
-def lesson(
+def train_set(
     examples: int, seed: int = 0, start: int = 0, features: np.ndarray = BLOBS, candidates: np.ndarray = CANDIDATES
-) -> Lesson:
+) -> TrainingData:
     rows = np.arange(start, start + examples)
-    return Lesson(features, rows, candidates[rows], (seed, 0), fixed_seed=seed)
+    return TrainingData(features, rows, candidates[rows], (seed, 0), fixed_seed=seed)
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,8 @@ class Bench:
         assert isinstance(learner, DeepLearner)
         return learner
 
-    def model(self, taught: Lesson, **training: Any) -> FittedModel:
-        return fit(self.learner(taught.features, **training), [taught], Conditions())[0]
+    def model(self, taught: TrainingData, **training: Any) -> FittedModel:
+        return fit(self.learner(taught.features, **training), [taught], FitContext())[0]
 
 
 def unseen_scores(model: FittedModel, features: np.ndarray = BLOBS) -> np.ndarray:

@@ -7,17 +7,17 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from pllbench.checks.bench import BLOBS, CANDIDATES, CLASSES, IMAGES, LABELS, TEST, Bench, lesson, unseen_scores
+from pllbench.checks.bench import BLOBS, CANDIDATES, CLASSES, IMAGES, LABELS, TEST, Bench, train_set, unseen_scores
 from pllbench.errors import InputError
-from pllbench.external.own_code import own_traceback
-from pllbench.fitting.conditions import Conditions
+from pllbench.external.user_code import user_traceback
+from pllbench.fitting.context import FitContext
 from pllbench.fitting.fit import fit
-from pllbench.fitting.method_settings import is_deep, own_ranges
+from pllbench.fitting.method_settings import declared_ranges, is_deep
 from pllbench.fitting.models import FittedModel
 from pllbench.fitting.stacks import new_trainer
 from pllbench.methods.base import ContractError, NotApplicable
+from pllbench.training.data import TrainingData
 from pllbench.training.hardware import Hardware
-from pllbench.training.lesson import Lesson
 
 LEAST_ACCURACY = 0.85
 STACK_TOLERANCE = 1e-3  # On the scores.
@@ -47,15 +47,15 @@ class Check:
         except (ContractError, InputError) as error:
             return Finding("failed", str(error))
         except (Exception, SystemExit) as error:
-            return Finding("failed", f"it raised {type(error).__name__}", own_traceback(error))
+            return Finding("failed", f"it raised {type(error).__name__}", user_traceback(error))
 
 
 def _has_valid_ranges(bench: Bench) -> Finding:
-    return Finding("ok", ", ".join(own_ranges(bench.method)) or "it has none of its own")
+    return Finding("ok", ", ".join(declared_ranges(bench.method)) or "it has none of its own")
 
 
 def _learns(bench: Bench) -> Finding:
-    model = bench.model(taught := lesson(300), epochs=15, lr=0.03)
+    model = bench.model(taught := train_set(300), epochs=15, lr=0.03)
     if fault := _fault(model, taught):
         return Finding("failed", fault)
     accuracy = (model.predict(BLOBS[TEST]) == LABELS[TEST]).mean()
@@ -63,44 +63,44 @@ def _learns(bench: Bench) -> Finding:
 
 
 def _repeats(bench: Bench) -> Finding:
-    first, second = (unseen_scores(bench.model(lesson(100, seed=1))) for _ in range(2))
+    first, second = (unseen_scores(bench.model(train_set(100, seed=1))) for _ in range(2))
     if not np.array_equal(first, second, equal_nan=True):
         return Finding("failed", "two runs with one seed differ")
-    if is_deep(bench.method) and np.array_equal(first, unseen_scores(bench.model(lesson(100, seed=2)))):
+    if is_deep(bench.method) and np.array_equal(first, unseen_scores(bench.model(train_set(100, seed=2)))):
         return Finding("failed", "runs with different seeds are the same")
     return Finding("ok")
 
 
 def _takes_tiny_sets(bench: Bench) -> Finding:
-    return _survives(bench, {f"{size} examples": lesson(size) for size in (2, 9, 33)}, backbone="mlp-bn")
+    return _survives(bench, {f"{size} examples": train_set(size) for size in (2, 9, 33)}, backbone="mlp-bn")
 
 
 def _takes_any_set_size(bench: Bench) -> Finding:
     singletons, third = np.eye(CLASSES, dtype=bool)[LABELS], np.arange(len(LABELS))[:, None] % 3
     mixed = np.select([third == 0, third == 1], [singletons, CANDIDATES], True)
     sets = {"one candidate each": singletons, "all labels as candidates": singletons | True, "mixed sets": mixed}
-    return _survives(bench, {case: lesson(40, candidates=candidates) for case, candidates in sets.items()})
+    return _survives(bench, {case: train_set(40, candidates=candidates) for case, candidates in sets.items()})
 
 
 def _takes_images(bench: Bench) -> Finding:
-    images = {"3×12×12 images": lesson(16, features=IMAGES)}
+    images = {"3×12×12 images": train_set(16, features=IMAGES)}
     return _survives(bench, images, backbone="lenet", batch_size=8, epochs=1, augment="weak")
 
 
 def _stacks(bench: Bench) -> Finding:
-    lessons = [lesson(70 + seed, seed, start=100 * seed) for seed in range(2)]
+    train_sets = [train_set(70 + seed, seed, start=100 * seed) for seed in range(2)]
     learner = bench.deep_learner(lr=3e-3)
-    singles = [unseen_scores(bench.model(each, lr=3e-3)) for each in lessons]
+    singles = [unseen_scores(bench.model(each, lr=3e-3)) for each in train_sets]
     if (layout := learner.layout) and layout.obstacle:
         return Finding("note", f"its models train singly, which is slower: {layout.obstacle}")
     if not learner.new_method().stackable:
         return Finding("note", "its models train singly, which is slower: it sets stackable = False")
-    gap = np.abs(np.subtract([*map(unseen_scores, fit(learner, lessons, Conditions()))], singles)).max()
+    gap = np.abs(np.subtract([*map(unseen_scores, fit(learner, train_sets, FitContext()))], singles)).max()
     return Finding("ok") if gap <= STACK_TOLERANCE else Finding("failed", f"scores differ by {gap:.2g}")
 
 
 def _resumes(bench: Bench) -> Finding:
-    models = [(bench.deep_learner(epochs=3), lesson(100))]
+    models = [(bench.deep_learner(epochs=3), train_set(100))]
     whole = new_trainer(models, Hardware())
     stops = (1, whole.total_epochs * whole.steps_per_epoch - 4)
     snapshots: dict[int, dict[str, Any]] = {}
@@ -130,7 +130,7 @@ def _survives(bench: Bench, cases: dict[str, Any], **training: Any) -> Finding:
     return Finding("note", f"it declines {', '.join(declined)}") if declined else Finding("ok")
 
 
-def _fault(model: FittedModel, taught: Lesson) -> str:
+def _fault(model: FittedModel, taught: TrainingData) -> str:
     if model.failure or not np.isfinite(unseen_scores(model, taught.features)).all():
         return "its loss or scores are not finite"
     recovers_candidates = taught.candidates[np.arange(len(taught.rows)), model.recovered].all()

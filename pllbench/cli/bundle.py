@@ -42,7 +42,6 @@ def bundle(out: Path, figures: tuple[str, ...], width: float, data_dir: Path, ru
     """
     named = {resolve_name(text, [*FIGURES, "all", "none"], "figure") for text in figures}
 
-    from pllbench.data.catalogue import CATALOGUE
     from pllbench.reporting.bundle.folder import write_bundle
     from pllbench.reporting.bundle.manuscript import manuscript
     from pllbench.reporting.bundle.reproduction import reproduction
@@ -63,7 +62,7 @@ def bundle(out: Path, figures: tuple[str, ...], width: float, data_dir: Path, ru
     warn_of_gaps(plain, runs_dir)
     illustrations = _illustrations(FigureRequest(plain, store, bool(view.methods), notify), named, width)
     files = manuscript(latex, illustrations, notify)
-    files |= reproduction(plain.experiment, read_record, CATALOGUE, _given_flags(), notify)
+    files |= reproduction(plain.experiment, read_record, _given_flags(), notify)
     write_bundle(out, files)
     click.echo(out / "main.tex")
     notify("In its folder, compile it with: pdflatex main; bibtex main; pdflatex main; pdflatex main")
@@ -90,7 +89,7 @@ def _illustrations(request: "FigureRequest", named: set[str], width: float) -> l
 
 
 def _given_flags() -> list[str]:
-    """This command's, but for the experiment and the folders."""
+    """Return the flags that this command was given, except the experiment and the folders."""
     context, words = click.get_current_context(), []
     for option in context.command.params:
         name = option.name or ""

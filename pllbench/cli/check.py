@@ -21,21 +21,21 @@ def check(method: str, assignments: tuple[str, ...], data_dir: Path, runs_dir: P
     with postponed():
         from pllbench.checks.bench import Bench
         from pllbench.checks.suite import CHECKS
+        from pllbench.planning.method_specs import add_method, default_specs
         from pllbench.planning.request import Request, parse_overrides
-        from pllbench.planning.rows import ROWS, add_row
         from pllbench.training.hardware import Hardware
 
     Hardware().claim()
-    rows = dict(ROWS)
-    row = rows[add_row(method, rows)]
-    if row.failure:
-        click.echo(f"{'FAILED':8}{row.failure}")
+    specs = default_specs()
+    spec = specs[add_method(method, specs)]
+    if spec.failure:
+        click.echo(f"{'FAILED':8}{spec.failure}")
         raise click.exceptions.Exit(1)
-    named = tuple(text if "." in text.partition("=")[0] else f"{row.name}.{text}" for text in assignments)
-    settings = parse_overrides(Request(set=named), rows).by_method
-    for other in settings.keys() - {row.name}:
-        raise InputError(f"--set names {other}, and the method to check is {row.name}. Write KEY=VALUE.")
-    bench = Bench(row.method, row.variant | settings.get(row.name, {}))
+    named = tuple(text if "." in text.partition("=")[0] else f"{spec.name}.{text}" for text in assignments)
+    settings = parse_overrides(Request(set=named), specs).by_method
+    for other in settings.keys() - {spec.name}:
+        raise InputError(f"--set names {other}, and the method to check is {spec.name}. Write KEY=VALUE.")
+    bench = Bench(spec.method, spec.variant | settings.get(spec.name, {}))
 
     checks = [each for each in CHECKS if each.applies_to(bench)]
     failures, tracebacks = 0, set()
@@ -53,6 +53,6 @@ def check(method: str, assignments: tuple[str, ...], data_dir: Path, runs_dir: P
                 click.echo(textwrap.indent(traceback, INDENT))
             click.echo(textwrap.fill(each.advice, 110, initial_indent=INDENT, subsequent_indent=INDENT))
     outcome = f"fails {failures} of" if failures else "passes all"
-    click.echo(f"\n{row.name} {outcome} {len(checks)} checks.")
+    click.echo(f"\n{spec.name} {outcome} {len(checks)} checks.")
     if failures:
         raise click.exceptions.Exit(1)

@@ -45,7 +45,7 @@ def embed(
 
 
 def _track(chunks: Sequence[int]) -> Iterator[int]:
-    """A bar on a terminal, and a line now and then in a log."""
+    """Yield the chunks, and show a bar on a terminal or a line now and then in a log."""
     from rich.console import Console
     from rich.progress import track
 

@@ -49,7 +49,7 @@ def export(
     titles = {facts.title: dataset for dataset, facts in experiment.datasets.items()}
     chosen = [resolve_name(text, experiment.datasets, "data set", titles) for text in datasets] or experiment.datasets
     settings = [_setting(text, experiment) for text in candidates] or experiment.candidate_settings
-    trials = shared_trials(experiment, runs)
+    trials = shared_trials(experiment)
     trials = [trial for trial in trials if trial.cell.dataset in chosen and trial.cell.candidates in settings]
     if not trials:
         raise InputError(f"Experiment '{experiment.name}' has no such trial. Widen --datasets or --candidates.")

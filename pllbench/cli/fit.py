@@ -43,11 +43,11 @@ def fit(dataset: str, method: str, out: Path, device: str | None, data_dir: Path
     from pllbench.data.store import DataStore
     from pllbench.fitting.learner import DeepLearner
     from pllbench.fitting.model_file import model_file
-    from pllbench.fitting.single import fit_single, own_method
+    from pllbench.fitting.single import fit_single, method_errors
     from pllbench.planning.request import Request
     from pllbench.planning.single import planned_learner
+    from pllbench.training.data import TrainingData
     from pllbench.training.hardware import resolve_devices
-    from pllbench.training.lesson import Lesson
 
     store = DataStore(data_dir)
     store.verify(name := store.resolve(dataset))
@@ -56,16 +56,18 @@ def fit(dataset: str, method: str, out: Path, device: str | None, data_dir: Path
         raise InputError(
             f"{name} has no candidate sets of its own. Import a file that has them, or use `pllbench run`."
         )
-    learner = planned_learner(Request(methods=(method,), **asked), store, data.info)
+    learner, notices = planned_learner(Request(methods=(method,), **asked), store, store.info(name))
+    for notice in notices:
+        notify(notice)
     device = resolve_devices((device,) if device else ())[0]
     out.parent.mkdir(parents=True, exist_ok=True)  # A bad path should not cost a training.
     rows = np.arange(data.info.examples - data.info.test_examples)
-    lesson = Lesson(data.features, rows, data.candidates[rows], (asked["seed"], 0))
+    train_set = TrainingData(data.features, rows, data.candidates[rows], (asked["seed"], 0))
     notify(f"Fitting {learner.method.name} on {len(rows):,} rows of {name}.")
-    with own_method(learner.method):
-        learner, model = fit_single(learner, lesson, device)
+    with method_errors(learner.method):
+        learner, model = fit_single(learner, train_set, device)
         confidences = model.confidences(data.features[model.rows], data.candidates[model.rows])
-        file = model_file(learner, lesson, model, classes, source.get("columns", []))
+        file = model_file(learner, train_set, model, classes, source.get("columns", []))
     file.write(out)
 
     numbers = source.get("rows") or range(1, len(rows) + 1)
@@ -83,7 +85,7 @@ def fit(dataset: str, method: str, out: Path, device: str | None, data_dir: Path
         )
     if file.header.refits:
         notify(f"Arrays cannot hold what {learner.method.name} learns, so `predict` fits it again on the saved rows.")
-    own = ["--method", method] if learner.method.code_hash else []
+    own = ["--method", method] if learner.method.is_user_code else []
     if isinstance(learner, DeepLearner) and learner.backbone_hash:
         own += ["--backbone", learner.training.backbone]
     notify(f"Saved as {out}. Next: {shlex.join(['pllbench', 'predict', str(out), 'FILE', *own])}")

@@ -56,13 +56,13 @@ def import_(file: Path, name: str, data_dir: Path, runs_dir: Path, **flags: Any)
       pllbench import photos --name photos --size 64
     """
     from pllbench.data.importing import read_data_file
-    from pllbench.data.importing.model import Choices
-    from pllbench.data.importing.naming import check_name
+    from pllbench.data.importing.model import ImportOptions
+    from pllbench.data.importing.naming import check_name, shadow_notice
     from pllbench.data.store import DataStore
 
     store = DataStore(data_dir)
     check_name(name, store)
-    data = read_data_file(file, Choices(**flags))
+    data = read_data_file(file, ImportOptions(**flags))
     with store.lock(name):
         check_name(name, store)  # Another import may have taken it meanwhile.
         info = store.save(
@@ -80,14 +80,14 @@ def import_(file: Path, name: str, data_dir: Path, runs_dir: Path, **flags: Any)
     click.echo(f"Imported '{name}' from {click.format_filename(file)}")
     for heading, fact in _facts(info, data).items():
         click.echo(f"  {heading + ':':<27}{fact}")
-    for notice in data.notices:
+    for notice in filter(None, [*data.notices, shadow_notice(name, store)]):
         notify(notice)
     folder = [] if data_dir == Path("data") else ["--data-dir", click.format_filename(data_dir)]
     notify(f"Next: {shlex.join(['pllbench', 'run', '--datasets', name, *folder])}")
 
 
 def _places(data: "Imported") -> dict[str, object]:
-    """Where the features and the training rows lay in the file, unless they were simply its first."""
+    """Return where the features and the training rows lay in the file, unless they were simply its first."""
     places: dict[str, list[str | int]] = {"columns": list(data.feature_names), "rows": list(data.row_numbers)}
     return {key: values for key, values in places.items() if values != list(range(1, len(values) + 1))}
 

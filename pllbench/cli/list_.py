@@ -39,13 +39,14 @@ def list_(what: str, output: str, data_dir: Path, runs_dir: Path) -> None:
 
 
 def _methods() -> list[Listing]:
-    from pllbench.fitting.method_settings import is_deep, own_ranges
-    from pllbench.planning.rows import ROWS, add_row, plugin_rows
+    from pllbench.external.loading import method_plugins
+    from pllbench.fitting.method_settings import declared_ranges, is_deep
+    from pllbench.planning.method_specs import BUILT_IN_SPECS, add_method, default_specs, is_built_in
 
-    rows = dict(ROWS)
+    rows = default_specs()
 
     def describe(name: str) -> Listing:
-        row = rows[add_row(name, rows)]
+        row = rows[add_method(name, rows)]
         if row.failure:
             raise InputError(row.failure)
         return {
@@ -56,10 +57,13 @@ def _methods() -> list[Listing]:
             "version": row.method.version,
             "citation": row.method.citation,
             "settings": row.method.settings_type().model_dump() | row.variant,
-            "search": {key: r if isinstance(r, list) else r.model_dump() for key, r in own_ranges(row.method).items()},
+            "search": {
+                key: r if isinstance(r, list) else r.model_dump() for key, r in declared_ranges(row.method).items()
+            },
         }
 
-    return [*map(describe, ROWS), *_from_plugins(plugin_rows(), describe)]
+    built_in = [name for name in BUILT_IN_SPECS if is_built_in(rows[name])]
+    return [*map(describe, built_in), *_from_plugins(method_plugins(), describe)]
 
 
 def _backbones() -> list[Listing]:
@@ -72,11 +76,9 @@ def _backbones() -> list[Listing]:
 
 
 def _from_plugins(plugins: "Plugins", describe: Callable[[str], Listing]) -> Iterator[Listing]:
-    """One that cannot be used gets a warning instead of a row."""
+    """Describe what packages offer. An offer that cannot be used gets a warning instead of a row."""
     from pllbench.external.plugins import package_of
 
-    for message in plugins.set_aside:
-        notify(f"Warning: {message}")
     for name in plugins.offers:
         try:
             yield describe(name) | {"package": package_of(plugins.entry(name))}

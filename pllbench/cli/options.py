@@ -45,7 +45,7 @@ class ListCommand(click.Command):
 
 
 def folder_options(command: Decorated) -> Decorated:
-    """Adds `--data-dir` and `--runs-dir`."""
+    """Add `--data-dir` and `--runs-dir`."""
     for name, holds in (("runs", "plans and records"), ("data", "prepared data sets")):
         command = click.option(
             f"--{name}-dir",
@@ -60,7 +60,7 @@ def folder_options(command: Decorated) -> Decorated:
 
 
 def notify(message: str) -> None:
-    """Hints and notices go to stderr, so that stdout holds results alone."""
+    """Print a hint or notice on stderr, so that stdout holds results alone."""
     click.echo(message, err=True)
 
 

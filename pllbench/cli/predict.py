@@ -39,14 +39,14 @@ def predict(
     """
     from pllbench.data.importing.new_rows import read_new_rows
     from pllbench.fitting.model_file import read_model_file
-    from pllbench.fitting.single import own_method
+    from pllbench.fitting.single import method_errors
 
     saved = read_model_file(model)
     header = saved.header
     with within(str(model)):
         method_class = _method(header, method)
     rows = read_new_rows(file, header.shape, header.columns, features, encoding)
-    with within(str(model)), own_method(method_class):
+    with within(str(model)), method_errors(method_class):
         fitted = saved.restore(method_class, backbone)
         labels, probabilities = fitted.predict(rows), fitted.probabilities(rows)
     writer = csv.writer(sys.stdout, lineterminator="\n")
@@ -56,15 +56,15 @@ def predict(
 
 
 def _method(header: "Header", given: str | None) -> "type[Method]":
-    """The file's word for its method only ever picks one of pllbench's own."""
+    """Find the model's method. A model file can name a built-in one, but never makes pllbench import code."""
     from pllbench.external.loading import load_method
-    from pllbench.planning.rows import ROWS
+    from pllbench.planning.method_specs import BUILT_IN_SPECS
 
     if header.code_hash and not given:
         raise InputError(f"it was fitted with your own method, {header.method}. Give that with --method FILE.py:CLASS.")
-    if not given and header.method not in ROWS:
+    if not given and header.method not in BUILT_IN_SPECS:
         raise InputError(f"this pllbench has no method {header.method}. Upgrade it.")
-    method = load_method(given) if given else ROWS[header.method].method
+    method = load_method(given) if given else BUILT_IN_SPECS[header.method].method
     if method.name != header.method:
         raise InputError(f"it was fitted with {header.method}, and --method names {method.name}. Correct --method.")
     if (method.version, method.code_hash) != (header.version, header.code_hash):

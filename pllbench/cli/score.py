@@ -54,7 +54,7 @@ def score(
     data, runs = DataStore(data_dir), RunStore(runs_dir)
     experiment = runs.read_experiment(name)
     method, title = name_row(method, title, experiment)
-    trials = shared_trials(experiment, runs)
+    trials = shared_trials(experiment)
     files = match_files(paths, trials, trial, notify)
     given = [(each, each.dataset(data), each.read(runs_dir)) for each in trials if each.name in files]
     for dataset_name in {each.cell.dataset for each, _, _ in given}:
@@ -88,7 +88,8 @@ def score(
 def _describe(cell: "Cell", before: "Experiment", runs: "RunStore") -> None:
     records = [record for run in cell.runs if (record := runs.read_record(run.key))]
     accuracies = [record.correct / record.total for record in records]
-    replaced = ", in place of the earlier ones" * any(other.position == cell.position for other in before.cells)
+    is_replaced = any(other.position == cell.position for other in before.cells)
+    replaced = ", in place of the earlier ones" if is_replaced else ""
     where = f"{cell.method} on {cell.dataset} ({cell.candidates})"
     click.echo(
         f"Scored      {where}: {100 * fmean(accuracies):.2f}% over {len(records)} of {len(cell.runs)} trials{replaced}"

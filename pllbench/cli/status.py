@@ -21,8 +21,8 @@ def status(name: str | None, data_dir: Path, runs_dir: Path) -> None:
     """Show how far an experiment has come, and why runs failed."""
     from tabulate import tabulate
 
-    from pllbench.results.renewal import stale_lines
-    from pllbench.results.standing import take_standing
+    from pllbench.results.progress import measure_progress
+    from pllbench.results.staleness import stale_lines
     from pllbench.results.store import RunStore
 
     store = RunStore(runs_dir)
@@ -36,24 +36,24 @@ def status(name: str | None, data_dir: Path, runs_dir: Path) -> None:
         for line in store.damage_lines():
             notify(f"Warning: {line}")
         raise
-    standing = take_standing(experiment, store)
-    total = standing.total
+    progress = measure_progress(experiment, store)
+    total = progress.total
     columns = COLUMNS | ({"stale": "Stale"} if experiment.stale else {})
-    rows = [[*table, *(tally[column] for column in columns)] for table, tally in standing.counts.items()]
+    rows = [[*table, *(tally[column] for column in columns)] for table, tally in progress.counts.items()]
     rows.append(["Total", "", *(total[column] for column in columns)])
     finished = total["ok"] + total["not-applicable"]
     click.echo(f"Experiment {experiment.name}: {finished} of {total.total()} runs finished\n")
     click.echo(tabulate(rows, ["Data set", "Candidates", *columns.values()], disable_numparse=[0, 1]))
     if total["waiting"] or total["running"]:
-        left = "not known yet" if standing.seconds_left is None else f"about {duration(standing.seconds_left)}"
-        workers = f"with {standing.workers} at work" if standing.workers else "for one worker; none is at work"
+        left = "not known yet" if progress.seconds_left is None else f"about {duration(progress.seconds_left)}"
+        workers = f"with {progress.workers} at work" if progress.workers else "for one worker; none is at work"
         click.echo(f"\nTime left: {left}, {workers}.")
-    for cell, run, reason in standing.failures:
+    for cell, run, reason in progress.failures:
         click.echo(
             f"Failed: {cell.method} on {cell.dataset}, {cell.candidates}, seed {run.seed}, fold {run.fold}: {reason}"
         )
         click.echo(f"  Log: {store.log_path(run.key)}")
-    for method, count in standing.unscored.items():
+    for method, count in progress.unscored.items():
         click.echo(
             f"Run outside pllbench: {method} lacks predictions for {count} of its trials. "
             "Give `pllbench score` all of its files again."
@@ -62,15 +62,15 @@ def status(name: str | None, data_dir: Path, runs_dir: Path) -> None:
         click.echo(line)
     for path in sorted(store.damaged):
         click.echo(f"Damaged, and counted as absent: {path}")
-    is_queued = _print_jobs(standing.states, store)
-    if finished + total["stale"] < total.total() and not (standing.workers or is_queued):
+    is_queued = _print_jobs(progress.states, store)
+    if finished + total["stale"] < total.total() and not (progress.workers or is_queued):
         notify("Give the `pllbench run` command again to do what is waiting or failed.")
     if others := [other for other in names if other != experiment.name]:
         notify(f"Other experiments, for --name: {', '.join(others)}")
 
 
 def _print_jobs(states: dict[str, str], store: "RunStore") -> bool:
-    """The SLURM jobs that were given the unfinished runs. True if any of them may still be in the queue."""
+    """Print the SLURM jobs that were given the unfinished runs, and return whether any may still be queued."""
     from pllbench.cli.run.job_messages import count_states, describe_deaths
     from pllbench.results.slurm_jobs import QueueError, in_queue, jobs_for
 

@@ -23,7 +23,7 @@ class NoRarSupportError(Exception):
 
 
 def unpacked_chunks(path: Path) -> Iterator[bytes]:
-    """The content of a gzip or xz file. Nothing for any other file."""
+    """Return the content of a gzip or xz file. Nothing for any other file."""
     head = first_bytes(path)
     if not head.startswith((b"\x1f\x8b", b"\xfd7zXZ")):
         return
@@ -43,7 +43,7 @@ def is_archive(path: Path) -> bool:
 
 
 def unpack_mat_files(archive: Path, target: Path) -> Iterator[str]:
-    """Writes each .mat file of a ZIP or RAR archive to `target` in turn, and yields its name in the archive."""
+    """Write each .mat file of a ZIP or RAR archive to `target` in turn, and yield its name in the archive."""
     unpack = _unpack_zip if first_bytes(archive).startswith(b"PK") else _unpack_rar
     return unpack(archive, target)
 
@@ -110,7 +110,7 @@ def _unpack_rar(path: Path, target: Path) -> Iterator[str]:
 
 
 def _choose(path: Path, members: Sequence[tuple[str, int]]) -> list[int]:
-    """The positions of the .mat files among an archive's names and sizes."""
+    """Return the positions of the .mat files among an archive's names and sizes."""
     check_size(path, sum(size for _, size in members))
     chosen = [
         index

@@ -49,7 +49,7 @@ _UCI_BLOBS = {
 
 
 def _idx_edition(addresses: tuple[str, ...], *digests: tuple[str, str]) -> Edition:
-    """`digests` holds the MD5 of each .gz file and of its content."""
+    """Describe the four files of an MNIST-like set. `digests` holds the MD5 of each .gz file and of its content."""
     files = tuple(
         PublishedFile(f"{stem}-ubyte.gz", f"md5:{packed}", unpacked and f"md5:{unpacked}")
         for stem, (packed, unpacked) in zip(_IDX_FILES, digests, strict=True)
@@ -171,7 +171,10 @@ _LEAVES = Edition(
 def _palm(
     name: str, title: str, domain: str, size: tuple[int, int, int], file_name: str, *aliases: str
 ) -> CatalogueEntry:
-    """`size` counts examples, features and classes. The lab serves archives alone, and so no POS set."""
+    """Describe a set of the PALM lab.
+
+    `size` counts examples, features and classes. The lab serves archives alone, and so no POS set.
+    """
     blob, copy, further_copy = _MAT_FILES.get(name, ("", "", ""))
     is_pos_set = file_name.endswith(".mat")
     places = {_PALM: "" if is_pos_set else file_name, _PALM_COPIES: copy, _MORE_COPIES: further_copy}

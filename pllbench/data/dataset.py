@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, computed_field
+from pydantic import BaseModel, ConfigDict, Field, computed_field
 
 # The section of a protocol that applies: images; rows with candidate sets of their own; other rows.
 Kind = Literal["images", "real-world", "tabular"]
@@ -27,6 +27,7 @@ class DatasetInfo(BaseModel):
     mean_candidates: float | None  # Over the rows that have candidate sets.
     content_hash: str  # Of the arrays and the split alone: not of the name, nor of the file they came from.
     has_labels: bool = True
+    is_users: bool = Field(default=False, exclude=True)  # Not from the catalogue. The store works it out.
 
     @property
     def has_images(self) -> bool:

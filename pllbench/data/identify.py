@@ -23,7 +23,7 @@ def checksum(path: Path, algorithm: str) -> str:
 
 
 def read_published(path: Path, file: PublishedFile) -> bytes:
-    """The bytes of `file`, or of its content, from a copy that may be packed with gzip or xz.
+    """Return the bytes of `file`, or of its content, from a copy that may be packed with gzip or xz.
 
     They are the very bytes that were hashed, so a file that changes meanwhile never reaches a reader.
     """

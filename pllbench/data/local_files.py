@@ -19,25 +19,25 @@ class LocalFiles:
 
     @cached_property
     def in_folders(self) -> list[Path]:
-        """Listed only once a set is missing, since a folder may be large."""
+        """List the files in the folders. That may be slow, so it waits until a set is missing."""
         return [path for folder in self._folders for path in walk(folder)]
 
 
 def is_named_like(path: Path, file: PublishedFile) -> bool:
-    """Generous, since the hash decides: `train-images.idx3-ubyte` and `kmnist-train-images-idx3-ubyte (1).gz` pass."""
+    """Tell whether a file may be this one. The hash decides, so `kmnist-train-images-idx3-ubyte (1).gz` passes too."""
     if file.common_name:
         return loose(re.sub(r"\(\d+\)|\.[gx]z$", "", path.name)) == loose(file.name)
     return loose(file.name.partition(".")[0]) in loose(path.name)
 
 
 def is_named_after(path: Path, entry: PartialLabelEntry) -> bool:
-    """Strict, since edited copies of a set have its shape: `bird-song (1).mat` passes, `my-lost.mat` does not."""
+    """Tell whether a file has the set's name. An edited copy has the set's shape, so `my-lost.mat` does not pass."""
     stem = re.sub(r"\(\d+\)$|%20", "", path.stem)
     return path.suffix.lower() in PARTIAL_LABEL_SUFFIXES and loose(stem) in map(loose, entry.spellings)
 
 
 def existing(paths: Iterable[Path]) -> list[Path]:
-    """Those that are ordinary files, each once, in their order."""
+    """Return the paths that are ordinary files, each once and in their order."""
     unique: dict[Path, Path] = {}
     for path in paths:
         if os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises where a folder on the way is not readable.

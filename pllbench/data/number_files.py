@@ -13,7 +13,7 @@ import scipy.sparse
 from pllbench.data.importing.contents import Contents
 from pllbench.data.importing.formats import detect_format
 from pllbench.data.importing.isolation import read_in_child
-from pllbench.data.importing.limits import Allowance
+from pllbench.data.importing.limits import SizeLimit
 from pllbench.data.importing.messages import library_errors, listed, quoted
 from pllbench.data.importing.npz import read_npz
 from pllbench.data.importing.numerals import MISSING, decimal_mark, looks_numeric, parse_number
@@ -36,20 +36,20 @@ class Numbers:
 def read_numbers(path: Path) -> Numbers:
     if not path.is_file():
         raise InputError(f"there is no such file. Give the path of a {', '.join(SUFFIXES[:-1])} or .txt file.")
-    allowance = Allowance.of(path)
+    size_limit = SizeLimit.of(path)
     if path.suffix.lower() == ".npy":
         contents = _read_npy(path)
     elif (file_format := detect_format(path)) == "text":
         return _read_text(path)
     else:
-        contents = read_npz(path, allowance) if file_format == "npz" else read_in_child(file_format, path, allowance)
+        contents = read_npz(path, size_limit) if file_format == "npz" else read_in_child(file_format, path, size_limit)
     if not contents.arrays:
         others = "".join(f"; {quoted(name)} is {what}" for name, what in itertools.islice(contents.skipped.items(), 5))
         raise InputError(f"it holds no array of real numbers{others}. Save a plain numeric array.")
     arrays = {}
     for name, values in contents.arrays.items():
         if scipy.sparse.issparse(values):
-            allowance.check(8 * values.shape[0] * values.shape[1], quoted(name))
+            size_limit.check(8 * values.shape[0] * values.shape[1], quoted(name))
             values = values.toarray()
         arrays[name] = values
     return Numbers(arrays)

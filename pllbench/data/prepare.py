@@ -34,7 +34,7 @@ class Preparation:
 def prepare_datasets(
     store: DataStore, names: Sequence[str], places: Sequence[Path], mirror: str | None, notify: Callable[[str], None]
 ) -> list[Preparation]:
-    """`places` are files and folders to look in before anything is downloaded."""
+    """Make each set ready. `places` are files and folders to look in before anything is downloaded."""
     if mirror is not None:
         _check_mirror(mirror)
     addresses = [address for name in names if name in CATALOGUE for address in CATALOGUE[name].addresses]
@@ -126,7 +126,7 @@ def _is_sound(store: DataStore, name: str) -> bool:
 
 
 def _locations(store: DataStore, name: str) -> list[Path]:
-    """The files on disk from which a catalogue set was made."""
+    """Return the files on disk from which a catalogue set was made."""
     try:
         files = store.source(name).get("files", []) if name in store.catalogue() else []
     except InputError:

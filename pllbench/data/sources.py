@@ -187,7 +187,7 @@ class Search:
         return None
 
     def _stop_if_given_file_is_bad(self) -> None:
-        """To download instead would swap the user's file for another behind their back."""
+        """Refuse a bad file that was named outright, since a download would replace it behind the user's back."""
         given = [fault for path, fault in self.refused.items() if path in self.local.given]
         if given:
             raise InputError("\n".join([*given, "Pass a sound copy to --from, or leave the file out to download one."]))
@@ -219,7 +219,10 @@ def _differs(path: Path, used: MatFile) -> bool:
 
 
 def _is_published(path: Path) -> bool:
-    """The MNIST family shares its file names, so a sound file of one set is no fault in the search for another."""
+    """Tell whether a file belongs to any catalogue set.
+
+    The MNIST family shares its file names, so a sound file of one set is no fault in the search for another.
+    """
     entries = [entry for entry in CATALOGUE.values() if isinstance(entry, PublishedEntry)]
     files = [file for entry in entries for edition in entry.editions for file in edition.files]
     try:

@@ -20,13 +20,13 @@ def fixed_split(examples: int, test_examples: int) -> Split:
 
 
 def fold_split(examples: int, folds: int, fold: int, seed: int) -> Split:
-    """One fold of a shuffled, unstratified cross-validation. The folds' sizes differ by one row at most."""
+    """Return one fold of a shuffled, unstratified cross-validation. The folds' sizes differ by one row at most."""
     order = np.random.default_rng(derive_seed(seed, "split")).permutation(examples)
     return Split(np.sort(np.delete(order, np.s_[fold::folds])), np.sort(order[fold::folds]))
 
 
 def with_fewer_rows(split: Split, train_examples: int | None) -> Split:
-    """A random part of the training rows. It ignores the trial's seed, so a fixed split keeps one subset."""
+    """Return a random part of the training rows. It ignores the trial's seed, so a fixed split keeps one subset."""
     if train_examples is None:
         return split
     kept = np.random.default_rng(derive_seed("subset")).permutation(split.train)[:train_examples]
@@ -34,7 +34,7 @@ def with_fewer_rows(split: Split, train_examples: int | None) -> Split:
 
 
 def validation_folds(examples: int, folds: int, once: bool = False) -> tuple[int, int]:
-    """Into how many folds training rows are cut, and how many of those it takes to validate on enough rows."""
+    """Return the number of inner folds, and how many of them it takes to validate on enough rows."""
     if once:
         return min(folds, examples), 1
     folds = 10 if examples >= 10 * ENOUGH_VALIDATION_ROWS else min(folds, examples)

@@ -44,7 +44,7 @@ class DataStore:
         self.root = root
 
     def names(self) -> list[str]:
-        """The sets that are prepared, imported or built in."""
+        """Return the sets that are prepared, imported or built in."""
         return [name for name in self.known_names() if name == BUILT_IN or self._manifest_path(name).exists()]
 
     def known_names(self) -> list[str]:
@@ -68,27 +68,30 @@ class DataStore:
         return resolve_name(text, self.known_names(), "data set", aliases)
 
     def info(self, name: str) -> DatasetInfo:
-        return _digits().info if name == BUILT_IN else self._manifest(name).info
+        if self._is_digits(name):
+            return _digits().info
+        is_users = _user_name(self._manifest_path(name)) is not None
+        return self._manifest(name).info.model_copy(update={"is_users": is_users})
 
     def source(self, name: str) -> dict[str, Any]:
-        """What `save` was told of the set's origin."""
-        return {} if name == BUILT_IN else self._manifest(name).source
+        """Return what `save` was told of the set's origin."""
+        return {} if self._is_digits(name) else self._manifest(name).source
 
     def class_names(self, name: str) -> list[str]:
-        """As an imported table spelt them. Other sets' classes are numbered from 0."""
+        """Return the classes as their source spelt them, or else their numbers from 0."""
         return self.source(name).get("classes") or [str(number) for number in range(self.info(name).classes)]
 
     def load(self, name: str) -> Dataset:
-        """The arrays are read-only and mapped from disk, so processes share them."""
-        if name == BUILT_IN:
+        """Load a data set. The arrays are read-only and mapped from disk, so processes share them."""
+        if self._is_digits(name):
             return _digits()
         manifest = self._manifest(name)
         arrays = self._arrays(name, manifest)
-        return Dataset(manifest.info, arrays["features"], arrays["labels"], arrays.get("candidates"))
+        return Dataset(self.info(name), arrays["features"], arrays["labels"], arrays.get("candidates"))
 
     def verify(self, name: str) -> None:
-        """Raises an `InputError` unless the set is here, exactly as it was saved."""
-        if name == BUILT_IN:
+        """Raise an `InputError` unless the set is here, exactly as it was saved."""
+        if self._is_digits(name):
             return
         manifest = self._manifest(name)
         info, arrays = manifest.info, self._arrays(name, manifest)
@@ -111,7 +114,7 @@ class DataStore:
         test_examples: int,
         source: Mapping[str, Any],
     ) -> DatasetInfo:
-        """Stores a data set, in place of any other of that name."""
+        """Store a data set, in place of any other of that name."""
         arrays = _in_stored_types(features, labels, candidates)
         hashes = {role: hash_arrays(array) for role, array in arrays.items()}
         info = _describe(name, title, domain, arrays, hashes, int(classes), int(test_examples))
@@ -126,10 +129,10 @@ class DataStore:
                 for path in self._manifest_path(name).parent.glob(f"{role}-{'[0-9a-f]' * DIGITS}.npy"):
                     if path != paths.get(role):
                         path.unlink(missing_ok=True)
-        return info
+        return self.info(name)
 
     def lock(self, name: str) -> BaseFileLock:
-        """Keeps other commands from writing this set. Its holder may take it again, as `save` does."""
+        """Keep other commands from writing this set. Its holder may take it again, as `save` does."""
         path = self.root / ".locks" / f"{folder_name(name)}.lock"
         path.parent.mkdir(parents=True, exist_ok=True)
         return FileLock(path.resolve(), timeout=LOCK_WAIT_SECONDS, is_singleton=True)
@@ -137,6 +140,9 @@ class DataStore:
     def prepare_command(self, *names: str) -> str:
         folder = "" if self.root == Path("data") else f" --data-dir {shlex.quote(str(self.root))}"
         return shlex.join(["pllbench", "prepare", *(["--datasets", *names] if names else [])]) + folder
+
+    def _is_digits(self, name: str) -> bool:
+        return name == BUILT_IN and not self._manifest_path(name).exists()
 
     def _manifest_path(self, name: str) -> Path:
         return self.root / folder_name(name) / MANIFEST

@@ -23,7 +23,10 @@ Track = Callable[[Sequence[int]], Iterable[int]]  # Shows the progress through t
 def embed_dataset(
     store: DataStore, source: str, name: str, model: str, size: int | None, device: str, track: Track
 ) -> DatasetInfo:
-    """The same call goes on after an interruption, and does nothing once it has finished."""
+    """Store the features of an image set as a new set.
+
+    The same call goes on after an interruption, and does nothing once it has finished.
+    """
     store.verify(source)
     images = store.load(source)
     if not images.info.has_images:
@@ -67,7 +70,7 @@ def embed_dataset(
 
 
 def _holders(store: DataStore, key: str) -> list[str]:
-    """The sound sets that have these features."""
+    """Return the sound sets that have these features."""
     names = []
     for name in store.names():
         with suppress(InputError):

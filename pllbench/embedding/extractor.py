@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from pllbench.errors import InputError
-from pllbench.external.own_code import own_code
+from pllbench.external.user_code import user_code
 from pllbench.hashing import hash_arrays
 from pllbench.networks import pretrained
 from pllbench.networks.backbone import Shape
@@ -29,7 +29,7 @@ class Extractor:
 
     @cached_property
     def network(self) -> nn.Module:
-        with own_code(f"{self.model} could not be built"), seeded_everywhere(0):
+        with user_code(f"{self.model} could not be built"), seeded_everywhere(0):
             if self.file:
                 return self.file.load()((self.shape[0], self.size, self.size) if self.size else self.shape).eval()
             return pretrained.Pretrained(f"{self.model}@{self.size}px" if self.size else self.model, self.shape).eval()
@@ -60,7 +60,7 @@ class Extractor:
     @torch.no_grad()
     def features(self, pixels: np.ndarray, device: str) -> np.ndarray:
         network = self.network.to(device)
-        with own_code(f"{self.model} failed"), seeded_everywhere(0, torch.device(device)):
+        with user_code(f"{self.model} failed"), seeded_everywhere(0, torch.device(device)):
             batches = [network(self._prepared(batch.to(device) / 255)) for batch in torch.tensor(pixels).split(BATCH)]
         if not all(isinstance(batch, Tensor) and batch.dim() == 2 for batch in batches):
             raise InputError(f"{self.model} must give one tensor of features (B, width). Pool or flatten its output.")

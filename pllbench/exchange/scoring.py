@@ -14,7 +14,6 @@ from pllbench.errors import InputError
 from pllbench.exchange.shared_trials import SharedTrial
 from pllbench.hashing import hash_arrays, hash_values
 from pllbench.names import loose
-from pllbench.planning.rows import ROWS, YIELDING
 from pllbench.results.experiment import Experiment
 from pllbench.results.measures import measure
 from pllbench.results.plan import Cell, Plan, PlannedRun
@@ -40,10 +39,9 @@ def name_row(name: str, title: str | None, experiment: Experiment) -> tuple[str,
         )
     own = {loose(cell.method): cell for cell in experiment.cells if cell.family == "external"}.get(loose(name))
     name, title = (own.method, title or own.title) if own else (name, title or name)
-    built_in = {row.name: row.title for row in ROWS.values() if row.name not in YIELDING}
     others = {cell.method: cell.title for cell in experiment.cells if own is None or cell.method != name}
     if own is None:
-        for taken, taken_title in (built_in | others).items():
+        for taken, taken_title in others.items():
             if loose(name) in (loose(taken), loose(taken_title)):
                 raise InputError(f"The name '{name}' is taken by {taken}. Choose another, such as --method {name}-own.")
     for taken, taken_title in others.items():
@@ -75,9 +73,9 @@ def _store_cell(
     planned = []
     for trial in trials:
         identity = Identity(
-            data_hash=trial.drawing.data_hash,
+            data_hash=trial.cell.identity.data_hash,
             candidates=trial.cell.candidates,
-            sampling=trial.drawing.recipe,
+            sampling=trial.cell.identity.sampling,
             method=name,
             version=0,
             settings=settings,
@@ -91,7 +89,7 @@ def _store_cell(
             runs.write_record(record, {"predictions": answer.predictions.astype(np.int32)})
     model = trials[0].cell
     return Cell(
-        **model.model_dump(include={"dataset", "candidates", "protocol", "folds", "train_subset"}),
+        **model.model_dump(include={"dataset", "candidates", "protocol", "folds", "train_subset", "matrix_file"}),
         method=name,
         title=title,
         family="external",
@@ -101,7 +99,7 @@ def _store_cell(
         note="",
         developed_on=[],
         runs=planned,
-        drawing=trials[0].drawing,
+        identity=identity.model_copy(update={"seed": 0, "fold": 0}),
     )
 
 

@@ -12,8 +12,7 @@ from pllbench.errors import InputError
 from pllbench.hashing import hash_values
 from pllbench.names import folder_name
 from pllbench.results.experiment import Experiment
-from pllbench.results.plan import Cell, Drawing
-from pllbench.results.store import RunStore
+from pllbench.results.plan import Cell
 from pllbench.results.trial_store import Arrays, read_arrays, trial_key, trial_path
 
 STORE_THEM = "Give the experiment's `pllbench run` command again, with --candidates-only to train nothing."
@@ -22,13 +21,13 @@ STORE_THEM = "Give the experiment's `pllbench run` command again, with --candida
 @dataclass(frozen=True)
 class SharedTrial:
     cell: Cell  # One of those that use it.
-    drawing: Drawing
     seed: int
     fold: int
 
     @cached_property
     def key(self) -> str:
-        return trial_key(self.drawing.data_hash, self.cell.candidates, self.drawing.recipe, self.seed, self.fold)
+        identity = self.cell.identity
+        return trial_key(identity.data_hash, self.cell.candidates, identity.sampling, self.seed, self.fold)
 
     @cached_property
     def name(self) -> str:
@@ -43,7 +42,7 @@ class SharedTrial:
 
     def dataset(self, data: DataStore) -> Dataset:
         dataset = data.load(self.cell.dataset)
-        if dataset.info.content_hash != self.drawing.data_hash:
+        if dataset.info.content_hash != self.cell.identity.data_hash:
             raise InputError(
                 f"Data set '{self.cell.dataset}' in {data.root} is not the one that the experiment used. "
                 "Point --data-dir at that one, or give the `pllbench run` command again."
@@ -56,28 +55,18 @@ def file_stem(dataset: str) -> str:
     return folder_name(dataset).replace(".", "-")
 
 
-def shared_trials(experiment: Experiment, runs: RunStore) -> list[SharedTrial]:
+def shared_trials(experiment: Experiment) -> list[SharedTrial]:
     """Where the cells of a data set and setting were drawn in several ways, the way that most of them have."""
-    blocks: dict[tuple[str, str], dict[str, list[tuple[Cell, Drawing]]]] = defaultdict(lambda: defaultdict(list))
+    blocks: dict[tuple[str, str], dict[str, list[Cell]]] = defaultdict(lambda: defaultdict(list))
     for cell in (cell for cell in experiment.cells if cell.position not in experiment.stale):
         # A ceiling's sets are the true labels.
-        if cell.role != "ceiling" and cell.family != "external" and (drawing := _drawing(cell, runs)):
-            blocks[cell.dataset, cell.candidates][hash_values(drawing.data_hash, drawing.recipe)].append(
-                (cell, drawing)
-            )
+        if cell.role != "ceiling" and cell.family != "external" and (data_hash := cell.identity.data_hash):
+            blocks[cell.dataset, cell.candidates][hash_values(data_hash, cell.identity.sampling)].append(cell)
     trials = []
     for ways in blocks.values():
         users = max(ways.values(), key=len)
-        planned = {(run.seed, run.fold) for cell, _ in users for run in cell.runs}
-        trials += [SharedTrial(*users[0], seed, fold) for seed, fold in sorted(planned)]
+        planned = {(run.seed, run.fold) for cell in users for run in cell.runs}
+        trials += [SharedTrial(users[0], seed, fold) for seed, fold in sorted(planned)]
     if not trials:
         raise InputError(f"Experiment '{experiment.name}' has no trials but a ceiling's, or none stored. {STORE_THEM}")
     return trials
-
-
-def _drawing(cell: Cell, runs: RunStore) -> Drawing | None:
-    """An early plan does not say, but each of its records does."""
-    if cell.drawing:
-        return cell.drawing
-    record = next(filter(None, (runs.read_record(run.key) for run in cell.runs)), None)
-    return Drawing(data_hash=record.identity.data_hash, recipe=record.identity.sampling) if record else None

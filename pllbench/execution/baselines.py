@@ -32,9 +32,9 @@ DIFFERENCES = {
 
 
 def offer_baselines(planned: Planned, data: DataStore, runs: RunStore, dry_run: bool = False) -> list[str]:
-    """Takes the records that fit if the request asks for them, and returns what to tell the user."""
+    """Take the records that fit if the request asks for them, and return what to tell the user."""
     is_asked, files = planned.request.baselines, _shipped_files(archive.SHIPPED)
-    wanted = {run.key: run for cell in planned.cells for run in cell if not run.learner.code_hash}
+    wanted = {run.key: run for cell in planned.cells for run in cell if not run.learner.runs_user_code}
     trials: dict[str, Arrays | None] = {}
     fitting: list[tuple[Run, Record]] = []
     lacking: dict[tuple[str, str], list[Run]] = defaultdict(list)  # By data set and reason.
@@ -84,7 +84,7 @@ def _hashes(trial: Arrays) -> tuple[str, str]:
 
 
 def _difference(run: Run, records: Sequence[Record]) -> str:
-    """From the shipped records that are most like the run."""
+    """Say how a run differs from the shipped records that are most like it."""
     ours, name = run.identity.model_dump(mode="json"), run.trial.sampling.data.name
     alike = [each.identity for each in records if each.dataset == name or each.identity.data_hash == ours["data_hash"]]
     for part, words in DIFFERENCES.items() if alike else ():

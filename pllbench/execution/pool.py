@@ -11,10 +11,10 @@ from typing import Protocol
 
 from pllbench.errors import InputError
 from pllbench.execution.attempts import attempt_task
-from pllbench.execution.sweep import Sweep
+from pllbench.execution.context import WorkerContext
 from pllbench.execution.tasks import Task
 from pllbench.execution.worker import Message, Worker, reporting_to, saving_on_signals
-from pllbench.execution.workplace import Workplace
+from pllbench.execution.workload import Workload
 from pllbench.external.shipping import pack
 from pllbench.interrupts import postponed
 from pllbench.results.activity import REFRESH_SECONDS, Activity
@@ -32,7 +32,7 @@ class Observer(Protocol):
     def warned(self, message: str) -> None: ...
 
     def finished(self, task: Task, records: list[Record]) -> None:
-        """`records` is empty if another command did the task."""
+        """Hear that a task has ended. `records` is empty if another command did the task."""
 
 
 @dataclass
@@ -49,39 +49,44 @@ class _Running:
 
 
 class Pool:
-    def __init__(self, sweep: Sweep, observer: Observer) -> None:
+    def __init__(self, workload: Workload, observer: Observer) -> None:
         """One worker for each of the sweep's places. Tasks start in order, and only as many as fit in memory."""
-        self.sweep, self.waiting, self.observer = sweep, deque(sweep.tasks), observer
+        self.workload, self.waiting, self.observer = workload, deque(workload.tasks), observer
         self.elsewhere: list[Task] = []  # Claimed by another command, which may yet die.
         self.running: dict[str, _Running] = {}
-        self.unfinished = {task.key for task in sweep.tasks}
-        self.activity = Activity(sweep.store.root)
+        self.unfinished = {task.key for task in workload.tasks}
+        self.activity = Activity(workload.store.root)
 
     def drain(self) -> None:
-        places = self.sweep.places
+        contexts = self.workload.contexts
         is_here = self._needs_no_worker()
-        with self._workers([] if is_here else places) as workers:
+        with self._workers([] if is_here else contexts) as workers:
             while self.unfinished:
                 if is_here and (task := self._take()):
-                    with saving_on_signals(places[0].saving):
-                        self._note(task, attempt_task(task, reporting_to(partial(self._note, task), places[0])))
+                    with saving_on_signals(contexts[0].policy):
+                        self._note(task, attempt_task(task, reporting_to(partial(self._note, task), contexts[0])))
                     continue
                 for worker in workers:
                     if not worker.task and (task := self._take()):
                         worker.start(task)
                 self._listen([worker for worker in workers if worker.task])
                 self._refresh_claims()
-        self.sweep.clear_leftovers()
+        self.workload.clear_leftovers()
 
     def _needs_no_worker(self) -> bool:
-        """A worker has to load torch again. But only a worker can die, or be replaced, without ending the rest."""
+        """Tell whether the work is small and safe enough for this process.
+
+        A worker has to load torch again. But only a worker can die, or be replaced, without ending the rest.
+        """
         is_brief = sum(task.seconds for task in self.waiting) < SECONDS_WORTH_A_WORKER
-        is_small = len(self.waiting) == 1 or (is_brief and len(self.sweep.places) == 1 and not self.sweep.on_gpu)
-        return is_small and not any(map(_runs_own_code, self.waiting))
+        is_small = len(self.waiting) == 1 or (
+            is_brief and len(self.workload.contexts) == 1 and not self.workload.on_gpu
+        )
+        return is_small and not any(map(_runs_user_code, self.waiting))
 
     @contextmanager
-    def _workers(self, places: Sequence[Workplace]) -> Iterator[list[Worker]]:
-        workers = [Worker(place) for place in places]
+    def _workers(self, contexts: Sequence[WorkerContext]) -> Iterator[list[Worker]]:
+        workers = [Worker(context) for context in contexts]
         try:
             yield workers
         finally:
@@ -117,8 +122,8 @@ class Pool:
             self._refresh_claims()
 
     def _take(self) -> Task | None:
-        """Claims the first task that can start now."""
-        free = self.sweep.memory - sum(each.task.memory for each in self.running.values())
+        """Claim the first task that can start now."""
+        free = self.workload.memory - sum(each.task.memory for each in self.running.values())
         passed: list[Task] = []
         self.waiting.extendleft(reversed(self.elsewhere))
         self.elsewhere = []
@@ -129,7 +134,7 @@ class Pool:
                     passed.append(task)
                 elif not self._claim(task):
                     self.elsewhere.append(task)
-                elif task.is_done(self.sweep.store):
+                elif task.is_done(self.workload.store):
                     self._note(task, [])
                 else:
                     return task
@@ -150,8 +155,8 @@ class Pool:
                 self.activity.refresh(key, running.task.run_keys, running.share, running.seconds_left())
 
 
-def _runs_own_code(task: Task) -> bool:
-    """A class in memory that cannot be sent to a worker has only this process to run in."""
+def _runs_user_code(task: Task) -> bool:
+    """Tell whether a task has a user's code that can be sent to a worker. Some classes in memory cannot be."""
     with suppress(InputError):
-        return any(run.learner.code_hash for run in task.runs) and bool(pack(task))
+        return any(run.learner.runs_user_code for run in task.runs) and bool(pack(task))
     return False

@@ -13,9 +13,9 @@ import numpy as np
 from pllbench import __version__
 from pllbench.candidates.long_tail import shot_accuracies
 from pllbench.data.dataset import UNKNOWN_LABEL, Dataset
+from pllbench.execution.context import WorkerContext
 from pllbench.execution.trials import Trial
-from pllbench.execution.workplace import Workplace
-from pllbench.external.own_code import own_traceback
+from pllbench.external.user_code import user_traceback
 from pllbench.fitting.models import DeepModel, FittedModel
 from pllbench.fitting.selection import Diverged
 from pllbench.fitting.stacks import sampled_rows
@@ -29,7 +29,7 @@ MOST_REPRESENTATIONS = 5000
 
 
 def record_model(
-    run: Run, trial: Trial, model: FittedModel, dataset: Dataset, seconds: Callable[[], float], place: Workplace
+    run: Run, trial: Trial, model: FittedModel, dataset: Dataset, seconds: Callable[[], float], context: WorkerContext
 ) -> Record:
     train, test = trial.split
     facts: dict[str, Any] = {
@@ -40,10 +40,10 @@ def record_model(
         "details": trial.details | model.details,
         "selection": model.selection,
     }
-    if embedding := place.data.source(dataset.info.name).get("embedding"):
+    if embedding := context.data.source(dataset.info.name).get("embedding"):
         facts["details"] |= {"embedding": embedding}
     if model.failure:
-        return _write(run, place, status="failed", reason=model.failure, seconds=seconds(), **facts)
+        return _write(run, context, status="failed", reason=model.failure, seconds=seconds(), **facts)
     recovered = np.full(len(dataset.labels), UNKNOWN_LABEL, np.int32)
     recovered[model.rows] = model.recovered
     arrays = {"predictions": model.predict(dataset.features[test]).astype(np.int32), "recovered": recovered[train]}
@@ -63,7 +63,7 @@ def record_model(
             arrays["representation_labels"] = dataset.labels[rows].astype(np.int32)
     return _write(
         run,
-        place,
+        context,
         arrays,
         status="ok",
         reason=model.caveat,
@@ -95,25 +95,28 @@ def _curve(model: DeepModel, dataset: Dataset, test: np.ndarray) -> Curve:
     )
 
 
-def record_error(run: Run, error: BaseException, place: Workplace) -> Record:
+def record_error(run: Run, error: BaseException, context: WorkerContext) -> Record:
     if isinstance(error, NotApplicable):
-        return _write(run, place, status="not-applicable", reason=str(error))
+        return _write(run, context, status="not-applicable", reason=str(error))
     reason = f"{type(error).__name__}: {error}".splitlines()[0]
-    if isinstance(error, ContractError | ChildProcessError | Diverged) and run.learner.code_hash:
-        return _write(run, place, status="failed", reason=reason)
-    trace = own_traceback(error) if run.learner.code_hash else "".join(traceback.format_exception(error))
-    return _write(run, place, status="failed", reason=reason, traceback=trace)
+    if isinstance(error, ContractError | ChildProcessError | Diverged) and run.learner.runs_user_code:
+        return _write(run, context, status="failed", reason=reason)
+    trace = user_traceback(error) if run.learner.runs_user_code else "".join(traceback.format_exception(error))
+    return _write(run, context, status="failed", reason=reason, traceback=trace)
 
 
-def _write(run: Run, place: Workplace, arrays: dict[str, np.ndarray] | None = None, **fields: Any) -> Record:
-    """A stack trains whole even when some of its runs are finished. Their records stay as they are."""
-    if place.runs.is_finished(run.key) and (earlier := place.runs.read_record(run.key)):
+def _write(run: Run, context: WorkerContext, arrays: dict[str, np.ndarray] | None = None, **fields: Any) -> Record:
+    """Store a run's record, unless it has a finished one.
+
+    A stack trains whole even when some of its runs are finished. Their records stay as they are.
+    """
+    if context.runs.is_finished(run.key) and (earlier := context.runs.read_record(run.key)):
         return earlier
-    environment = place.hardware.describe() | {"versions": _versions()}
+    environment = context.hardware.describe() | {"versions": _versions()}
     dataset = run.trial.sampling.data.name
     record = Record(key=run.key, dataset=dataset, identity=run.identity, environment=environment, **fields)
     try:
-        place.runs.write_record(record, arrays)
+        context.runs.write_record(record, arrays)
     except OSError as error:
         return record.model_copy(update={"status": "failed", "reason": f"its record could not be written: {error}"})
     return record

@@ -24,7 +24,10 @@ FLOPS_WORTH_THREADS = 3e8
 
 
 def group_into_tasks(cells: Sequence[Sequence[Run]], budget: int, on_gpu: bool) -> list[Task]:
-    """Stacks follow from the plan and the budget alone, so a run meets the same neighbours however often it starts."""
+    """Group runs into tasks.
+
+    Stacks follow from the plan and the budget alone, so a run meets the same neighbours however often it starts.
+    """
     tasks: list[Task] = []
     for runs in cells:
         learner = runs[0].learner
@@ -34,7 +37,7 @@ def group_into_tasks(cells: Sequence[Sequence[Run]], budget: int, on_gpu: bool) 
             else:
                 tasks += [_classical_task(learner, run) for run in runs]
         except (Exception, SystemExit):
-            if not learner.code_hash:
+            if not learner.runs_user_code:
                 raise
             # Each run then meets the exception itself, and records it.
             tasks += [Task(runs=(run,), seconds=STEP_OVERHEAD_SECONDS, memory=0, uses_threads=False) for run in runs]
@@ -43,7 +46,7 @@ def group_into_tasks(cells: Sequence[Sequence[Run]], budget: int, on_gpu: bool) 
         dataset_seconds[task.runs[0].trial.sampling.data.name] += task.seconds
 
     def position(task: Task) -> tuple[int, float, str, float]:
-        """Every cell gets a first trial before any gets a second, and cheap data sets lead."""
+        """Give every cell a first trial before any gets a second, and put cheap data sets first."""
         trial = task.runs[0].trial
         return trial.seed, dataset_seconds[trial.sampling.data.name], trial.sampling.candidates, -task.seconds
 
@@ -51,8 +54,9 @@ def group_into_tasks(cells: Sequence[Sequence[Run]], budget: int, on_gpu: bool) 
 
 
 def deal(tasks: Sequence[Task], shards: int) -> list[list[Task]]:
-    """The longest task goes to the emptiest shard, and so on. The order of a command's arguments plays no part.
+    """Share tasks among shards.
 
+    The longest task goes to the emptiest shard, and so on. The order of a command's arguments plays no part.
     Each shard keeps the order of `tasks`. Empty shards, which would come last, are left out.
     """
     loads = [(0.0, number) for number in range(min(shards, len(tasks)))]
@@ -67,7 +71,7 @@ def deal(tasks: Sequence[Task], shards: int) -> list[list[Task]]:
 
 
 def with_generators(tasks: Sequence[Task], runs_dir: Path) -> list[Task]:
-    """Puts a task for each missing generator network before the first task that needs it."""
+    """Put a task for each missing generator network before the first task that needs it."""
     ordered: list[Task] = []
     planned: set[str] = set()
     for task in tasks:
@@ -81,7 +85,7 @@ def with_generators(tasks: Sequence[Task], runs_dir: Path) -> list[Task]:
 
 
 def _deep_tasks(learner: DeepLearner, runs: Sequence[Run], budget: int, on_gpu: bool) -> Iterator[Task]:
-    """A tuned run is a task by itself: the models of its search fill the stacks."""
+    """Yield a task for each stack. A tuned run is a task by itself: the models of its search fill the stacks."""
     by_batching: dict[object, list[Run]] = defaultdict(list)
     for run in runs:
         sampling = run.trial.sampling
@@ -126,7 +130,7 @@ def _generator_task(trial: TrialSpec) -> Task:
 
 
 def _fits_per_run(run: Run) -> float:
-    """Counted in fits on all training rows."""
+    """Return a run's cost, counted in fits on all training rows."""
     if not (tuning := run.learner.tuning):
         return 1
     return 1 + tuning.search_cost(run.trial.sampling.train_examples(run.trial.fold))
@@ -137,7 +141,7 @@ def _step_seconds(footprint: Footprint, together: int) -> float:
 
 
 def _cost(learner: DeepLearner, trial: TrialSpec) -> tuple[Footprint, int]:
-    """One model's footprint, and its number of steps."""
+    """Return one model's footprint, and its number of steps."""
     examples = trial.sampling.train_examples(trial.fold)
     footprint, (_, steps) = footprint_of(learner, trial.sampling, examples), learner.training.batching(examples)
     return footprint, steps * (learner.training.epochs + footprint.extra_epochs)

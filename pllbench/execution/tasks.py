@@ -38,7 +38,10 @@ class Task:
         return all(store.is_finished(run.key) for run in self.runs)
 
     def halves(self, stack_bytes: int) -> list[Self]:
-        """The same work in half the memory, or nothing if it cannot be had. A single run's stacks are its search's."""
+        """Return the same work in half the memory, or nothing if it cannot be had.
+
+        A single run's stacks are its search's.
+        """
         if middle := len(self.runs) // 2:
             return [replace(self, runs=self.runs[:middle]), replace(self, runs=self.runs[middle:])]
         searches = any(isinstance(run.learner, DeepLearner) and run.learner.tuning for run in self.runs)

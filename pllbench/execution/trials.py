@@ -12,7 +12,7 @@ from pllbench.candidates.long_tail import long_tail
 from pllbench.candidates.setting import INSTANCE_DEPENDENT, NATURAL, CandidateSetting
 from pllbench.data.dataset import UNKNOWN_LABEL, Dataset
 from pllbench.data.splits import Split, fixed_split, fold_split, with_fewer_rows
-from pllbench.execution.workplace import Workplace
+from pllbench.execution.context import WorkerContext
 from pllbench.fitting.fit import fit
 from pllbench.fitting.learner import DeepLearner
 from pllbench.fitting.models import DeepModel
@@ -22,7 +22,7 @@ from pllbench.planning.runs import TrialSpec
 from pllbench.results.archive import with_true_labels
 from pllbench.results.trial_store import Arrays, generator_path, read_arrays, stored_arrays, trial_path
 from pllbench.training.checkpoint import remove_checkpoint
-from pllbench.training.lesson import Lesson
+from pllbench.training.data import TrainingData
 
 
 @dataclass(frozen=True)
@@ -32,14 +32,17 @@ class Trial:
     details: dict[str, Any]
 
 
-def load_trial(spec: TrialSpec, dataset: Dataset, place: Workplace) -> Trial:
-    arrays = stored_arrays(trial_path(place.runs.root, spec.key), lambda: _draw(spec, dataset, place))
+def load_trial(spec: TrialSpec, dataset: Dataset, context: WorkerContext) -> Trial:
+    arrays = stored_arrays(trial_path(context.runs.root, spec.key), lambda: _draw(spec, dataset, context))
     split, candidates = Split(arrays.pop("train"), arrays.pop("test")), arrays.pop("candidates")
     return Trial(split, candidates, {name: value.item() for name, value in arrays.items()})
 
 
 def foreseen_trial(spec: TrialSpec, dataset: Dataset, runs_dir: Path, false_candidates: bytes | None) -> Arrays | None:
-    """A trial's arrays, with nothing trained or written. An archive's `false_candidates` stand in for a generator."""
+    """Return a trial's arrays, with nothing trained or written.
+
+    An archive's `false_candidates` stand in for a generator.
+    """
     if stored := read_arrays(trial_path(runs_dir, spec.key)):
         return stored
     if not spec.sampling.generator:
@@ -57,17 +60,17 @@ def generator_key(spec: TrialSpec) -> str:
 
 
 def true_sets(dataset: Dataset, rows: np.ndarray) -> np.ndarray:
-    """For the two that may learn from true labels: a generator, and oracle selection."""
+    """Return the true labels as sets of one. Only a candidate generator and oracle selection may learn from them."""
     if (dataset.labels[rows] == UNKNOWN_LABEL).any():
         raise NotApplicable("oracle selection needs the true labels of the training rows, and this set lacks them")
     return dataset.labels[rows, None] == np.arange(dataset.info.classes)
 
 
-def generator_logits(spec: TrialSpec, dataset: Dataset, place: Workplace) -> np.ndarray:
-    """The beliefs, on the training rows, of the network behind an instance-dependent set."""
-    path = generator_path(place.runs.root, generator_key(spec))
-    logits = stored_arrays(path, lambda: _train_generator(_generator_trial(spec), dataset, place))["logits"]
-    remove_checkpoint(place.runs.checkpoint_folder(generator_key(spec)))
+def generator_logits(spec: TrialSpec, dataset: Dataset, context: WorkerContext) -> np.ndarray:
+    """Return the beliefs, on the training rows, of the network behind an instance-dependent set."""
+    path = generator_path(context.runs.root, generator_key(spec))
+    logits = stored_arrays(path, lambda: _train_generator(_generator_trial(spec), dataset, context))["logits"]
+    remove_checkpoint(context.runs.checkpoint_folder(generator_key(spec)))
     return logits
 
 
@@ -78,15 +81,15 @@ def _split(spec: TrialSpec) -> Split:
     return with_fewer_rows(fixed_split(data.examples, data.test_examples), spec.sampling.train_subset)
 
 
-def _draw(spec: TrialSpec, dataset: Dataset, place: Workplace | None) -> Arrays:
-    arrays = _draw_all_rows(spec, dataset, place)
+def _draw(spec: TrialSpec, dataset: Dataset, context: WorkerContext | None) -> Arrays:
+    arrays = _draw_all_rows(spec, dataset, context)
     if ratio := spec.sampling.setting.imbalance:
         kept = long_tail(dataset.labels[arrays["train"]], dataset.info.classes, ratio, spec.seed)
         arrays |= {name: arrays[name][kept] for name in ("train", "candidates")}
     return arrays
 
 
-def _draw_all_rows(spec: TrialSpec, dataset: Dataset, place: Workplace | None) -> Arrays:
+def _draw_all_rows(spec: TrialSpec, dataset: Dataset, context: WorkerContext | None) -> Arrays:
     split, generator = _split(spec), spec.sampling.generator
     arrays, labels = split._asdict(), dataset.labels[split.train]
     if dataset.candidates is not None and spec.sampling.candidates == NATURAL:
@@ -95,8 +98,8 @@ def _draw_all_rows(spec: TrialSpec, dataset: Dataset, place: Workplace | None) -
     if (labels == UNKNOWN_LABEL).any():
         raise NotApplicable("this set lacks the true labels of its training rows")
     if generator is not None:
-        assert place is not None
-        logits = generator_logits(spec, dataset, place)
+        assert context is not None
+        logits = generator_logits(spec, dataset, context)
         candidates = instance_dependent(labels, logits, generator.rule, generator.rate, spec.seed_for("candidates"))
         candidates = add_noise(setting, candidates, labels, spec.seed_for("noise"))
         return arrays | {"candidates": candidates, "generator_accuracy": np.array(np.mean(logits.argmax(1) == labels))}
@@ -113,17 +116,20 @@ def _draw_all_rows(spec: TrialSpec, dataset: Dataset, place: Workplace | None) -
 
 
 def _generator_trial(spec: TrialSpec) -> TrialSpec:
-    """Trials with the same training rows share one network, whatever noise is added later."""
+    """Return the trial that names a generator network.
+
+    Trials with the same training rows share one network, whatever noise is added later.
+    """
     spec = replace(spec, sampling=replace(spec.sampling, setting=CandidateSetting(INSTANCE_DEPENDENT)))
     return spec if spec.sampling.folds else replace(spec, seed=0)
 
 
-def _train_generator(spec: TrialSpec, dataset: Dataset, place: Workplace) -> Arrays:
+def _train_generator(spec: TrialSpec, dataset: Dataset, context: WorkerContext) -> Arrays:
     recipe, rows = spec.sampling.generator, _split(spec).train
     assert recipe is not None
     # On candidate sets that hold the true label alone, CC's loss is the plain cross-entropy.
-    lesson = Lesson(dataset.features, rows, true_sets(dataset, rows), fixed_seed=spec.seed_for("generator"))
-    (model,) = fit(DeepLearner(CC, Settings(), recipe), [lesson], place.conditions(spec.key))
+    train_set = TrainingData(dataset.features, rows, true_sets(dataset, rows), fixed_seed=spec.seed_for("generator"))
+    (model,) = fit(DeepLearner(CC, Settings(), recipe), [train_set], context.with_checkpoint(spec.key))
     if model.failure or not isinstance(model, DeepModel):
         raise FloatingPointError("the network behind the candidate sets diverged; lower the protocol's generator.lr")
     return {"logits": model.scores(dataset.features[rows])}

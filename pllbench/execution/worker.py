@@ -18,13 +18,13 @@ import psutil
 
 from pllbench.errors import InputError
 from pllbench.execution.attempts import attempt_task
+from pllbench.execution.context import WorkerContext
 from pllbench.execution.recording import record_error
 from pllbench.execution.tasks import Task
-from pllbench.execution.workplace import Workplace
 from pllbench.external.shipping import pack, unpack
 from pllbench.interrupts import STOP_SIGNALS, handling, shielding_children
 from pllbench.results.record import Record
-from pllbench.training.checkpoint import Saving
+from pllbench.training.checkpoint import CheckpointPolicy
 
 PROGRESS_SECONDS = 0.5
 GRACE_SECONDS = 1  # For work between two stretches of training to reach a point at which it can be saved.
@@ -34,7 +34,7 @@ CUDA_ERROR = re.compile(r"CUDA|CUBLAS|CUDNN|cuDNN|AcceleratorError")
 Message = float | str | list[Record]  # The share that is done, a warning, or the end of the task.
 
 
-def reporting_to(send: Callable[[Message], None], place: Workplace) -> Workplace:
+def reporting_to(send: Callable[[Message], None], context: WorkerContext) -> WorkerContext:
     reported = -PROGRESS_SECONDS
 
     def progress(share: float) -> None:
@@ -43,18 +43,18 @@ def reporting_to(send: Callable[[Message], None], place: Workplace) -> Workplace
             reported = time.monotonic()
             send(share)
 
-    return replace(place, progress=progress, warn=send)
+    return replace(context, progress=progress, warn=send)
 
 
 @contextmanager
-def saving_on_signals(saving: Saving) -> Iterator[None]:
-    """For a task in the command's own process: training saves a checkpoint, and then the signal takes its course."""
+def saving_on_signals(policy: CheckpointPolicy) -> Iterator[None]:
+    """Let training in this process save a checkpoint before a signal takes its course."""
     caught: list[signal.Signals] = []
 
     def stop(number: signal.Signals) -> None:
         caught.append(number)
-        saving.stop = True
-        if not saving.training:
+        policy.stop = True
+        if not policy.training:
             raise KeyboardInterrupt
 
     try:
@@ -66,8 +66,8 @@ def saving_on_signals(saving: Saving) -> Iterator[None]:
 
 
 class Worker:
-    def __init__(self, place: Workplace) -> None:
-        self.place = place
+    def __init__(self, context: WorkerContext) -> None:
+        self.context = context
         self.task: Task | None = None
         self.process: multiprocessing.process.BaseProcess | None = None
 
@@ -98,18 +98,21 @@ class Worker:
         return self._fail(ChildProcessError(cause))
 
     def _may_be_broken(self, records: list[Record]) -> bool:
-        """After a fatal CUDA error, every later call in that process fails too. A generator's error has no record."""
+        """Tell whether the worker should be replaced.
+
+        After a fatal CUDA error, every later call in that process fails too. A generator's error has no record.
+        """
         assert self.task
-        lacks_generator = self.task.generator and not self.task.is_done(self.place.runs)
+        lacks_generator = self.task.generator and not self.task.is_done(self.context.runs)
         return bool(lacks_generator) or any(CUDA_ERROR.search(each.reason + each.traceback) for each in records)
 
     def _fail(self, error: Exception) -> list[Record]:
-        return [record_error(run, error, self.place) for run in (self.task.runs if self.task else ())]
+        return [record_error(run, error, self.context) for run in (self.task.runs if self.task else ())]
 
     def ask_to_stop(self) -> None:
-        """A worker that is training saves a checkpoint first. On Windows, a signal would give it no chance to."""
+        """Ask the worker to save a checkpoint and stop. This closes a pipe, since a signal on Windows would kill it."""
         if self.process:
-            self.leash.close() if self.task else self.end(deadline=0)
+            self.stop_sender.close() if self.task else self.end(deadline=0)
 
     def end(self, deadline: float) -> None:
         if self.process:
@@ -126,28 +129,28 @@ class Worker:
         # A forked child would inherit the state of OpenMP and CUDA, and neither survives that.
         context = multiprocessing.get_context("spawn")
         self.connection, far_end = context.Pipe()
-        collar, self.leash = context.Pipe(duplex=False)
-        process = context.Process(target=_serve, args=(far_end, collar, self.place))
+        stop_receiver, self.stop_sender = context.Pipe(duplex=False)
+        process = context.Process(target=_serve, args=(far_end, stop_receiver, self.context))
         if os.name == "posix":
             resource_tracker.ensure_running()  # Its own start would lift the shield.
         with shielding_children():  # Ctrl-C is for the parent, which passes it on.
             process.start()
             self.process = process
         far_end.close()
-        collar.close()
+        stop_receiver.close()
 
 
-def _serve(connection: Connection, collar: Connection, place: Workplace) -> None:
-    """It stops on SIGTERM, or when the parent lets go of the other end of `collar`."""
+def _serve(connection: Connection, stop_receiver: Connection, context: WorkerContext) -> None:
+    """Attempt the tasks that arrive, until SIGTERM or until the parent closes its end of `stop_receiver`."""
 
     def stop(*_: object) -> None:
-        """It raises nothing, since an exception here could land in any library."""
-        if not place.saving.stop:
-            place.saving.stop = True
-            threading.Thread(target=_end_unless_training, args=(place.saving,), daemon=True).start()
+        """Note the request to stop. It raises nothing, since an exception here could land in any library."""
+        if not context.policy.stop:
+            context.policy.stop = True
+            threading.Thread(target=_end_unless_training, args=(context.policy,), daemon=True).start()
 
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    threading.Thread(target=lambda: stop(wait([collar])), daemon=True).start()
+    threading.Thread(target=lambda: stop(wait([stop_receiver])), daemon=True).start()
     if sys.platform == "linux":  # A method's own pool needs copies of this process, which have its code, and must end.
         multiprocessing.set_start_method("fork", force=True)
         os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
@@ -156,9 +159,9 @@ def _serve(connection: Connection, collar: Connection, place: Workplace) -> None
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, stop)
     with suppress(KeyboardInterrupt, EOFError, ConnectionError):
-        while not place.saving.stop:
+        while not context.policy.stop:
             if isinstance(task := _task_from(connection.recv()), Task):
-                connection.send(attempt_task(task, reporting_to(connection.send, place)))
+                connection.send(attempt_task(task, reporting_to(connection.send, context)))
             else:
                 connection.send(task)
     sys.stderr.flush()
@@ -172,9 +175,9 @@ def _task_from(packed: bytes | InputError) -> Task | InputError:
         return error
 
 
-def _end_unless_training(saving: Saving) -> None:
+def _end_unless_training(policy: CheckpointPolicy) -> None:
     time.sleep(GRACE_SECONDS)
-    while saving.training:
+    while policy.training:
         time.sleep(GRACE_SECONDS)
     os._exit(INTERRUPTED)
 

@@ -11,14 +11,14 @@ import numpy as np
 from pydantic import BaseModel
 from torch import Tensor
 
-from pllbench.external.own_code import is_installed
+from pllbench.external.user_code import is_installed
 from pllbench.hashing import hash_arrays, hash_values
 
 BOOKKEEPING = {"__dict__", "__doc__", "__firstlineno__", "__module__", "__slotnames__", "__weakref__", "_abc_impl"}
 
 
 def live_hash(method: type) -> str:
-    """It covers the code of the class, and the functions, classes and values that this code names."""
+    """Hash the code of a class, with the functions, classes and values that this code names."""
     return hash_values(_describe(method, {}))
 
 

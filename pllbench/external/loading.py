@@ -4,7 +4,6 @@ import inspect
 import json
 import re
 import sys
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -12,14 +11,14 @@ from typing import Any
 
 from pllbench.errors import InputError, within
 from pllbench.external.live_hash import live_hash
-from pllbench.external.own_code import own_code
 from pllbench.external.plugins import Plugins
 from pllbench.external.snapshot import Snapshot, module_hash, take_snapshot
+from pllbench.external.user_code import user_code
 from pllbench.hashing import hash_values
 from pllbench.methods.base import Method, Settings
 from pllbench.methods.classical.contract import ClassicalMethod
 from pllbench.methods.deep.contract import DeepMethod
-from pllbench.methods.registry import ALIASES, METHODS, YIELDING_METHODS
+from pllbench.methods.registry import ALIASES, METHODS
 from pllbench.names import resolve_name
 
 MethodLike = str | type[Method]
@@ -32,7 +31,7 @@ class InFile:
 
     def load(self) -> type[Method]:
         path = self.snapshot.files[0].path
-        with own_code(f"{path} could not be imported"):
+        with user_code(f"{path} could not be imported"):
             module = self.snapshot.load()
         if not hasattr(module, self.attribute):
             found = [name for name, value in vars(module).items() if _is_method(value) and not _is_built_in(value)]
@@ -71,7 +70,7 @@ Origin = InFile | InPackage | InMemory
 
 
 def load_method(method: MethodLike, folder: Path = Path()) -> type[Method]:
-    """A method by its name, as `FILE.py:CLASS` with the path taken from `folder`, or as a class.
+    """Load a method given by its name, as `FILE.py:CLASS` with the path taken from `folder`, or as a class.
 
     One from outside comes back as a subclass that has a name, a title and the hash of its code.
     """
@@ -90,12 +89,12 @@ def load_method(method: MethodLike, folder: Path = Path()) -> type[Method]:
     return InPackage(name).load() if name in offers else METHODS[name]
 
 
-def method_plugins(reserved: Iterable[str] = ()) -> Plugins:
-    return Plugins("method", [*METHODS.keys() - YIELDING_METHODS, *ALIASES, *reserved])
+def method_plugins() -> Plugins:
+    return Plugins("method")
 
 
 def origin_of(method: type) -> Origin | None:
-    """What another process needs to load a method from outside."""
+    """Return what another process needs to load a user's method."""
     return vars(method).get("_origin")
 
 
@@ -109,7 +108,7 @@ def split_reference(text: str) -> tuple[Path, str]:
 
 
 def default_name(class_name: str) -> str:
-    """`MyMethod` becomes `my-method`, and `SoftGCELoss` becomes `soft-gce-loss`."""
+    """Derive a method's name from its class: `SoftGCELoss` becomes `soft-gce-loss`."""
     return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|_+", "-", class_name.strip("_")).lower()
 
 
@@ -132,7 +131,7 @@ def _checked(method: Any) -> Any:
         raise InputError("its settings_type must be a class that extends pllbench's Settings.")
     if required := [key for key, field in method.settings_type.model_fields.items() if field.is_required()]:
         raise InputError(f"its setting {required[0]} has no default. Give it one.")
-    with own_code("its default settings could not be made"):
+    with user_code("its default settings could not be made"):
         defaults = method.settings_type().model_dump()
     try:
         json.dumps(defaults)
@@ -143,7 +142,7 @@ def _checked(method: Any) -> Any:
 
 @cache
 def _adopted(method: Any, origin: Origin, code: str, class_name: str, name: str = "") -> type[Method]:
-    """One subclass for each version of a method, so that equal runs compare equal.
+    """Make a named subclass of a user's method, once for each version of its code, so that equal runs compare equal.
 
     What a class inherits from another method does not name or cite it.
     """
@@ -160,5 +159,11 @@ def _adopted(method: Any, origin: Origin, code: str, class_name: str, name: str 
         raise InputError(f"make its name, '{fields['name']}', of letters, digits and hyphens. A title may be any text.")
     if issubclass(method, DeepMethod):
         fields["model_axis"] = False  # Until a probe has shown that the axis does no harm.
-    fields |= {"code_hash": code, "_origin": origin, "__module__": method.__module__, "__doc__": method.__doc__}
+    fields |= {
+        "is_user_code": True,
+        "code_hash": code,
+        "_origin": origin,
+        "__module__": method.__module__,
+        "__doc__": method.__doc__,
+    }
     return type(class_name, (method,), fields)

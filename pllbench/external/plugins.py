@@ -1,26 +1,21 @@
 """What installed packages offer through entry points. Nothing is imported until it is asked for by name."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+import sys
+from functools import cache
 from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
 from typing import Any
 
 from pllbench.errors import InputError
-from pllbench.external.own_code import own_code
-from pllbench.names import loose
+from pllbench.external.user_code import user_code
 
 
 class Plugins:
-    def __init__(self, what: str, taken: Iterable[str]) -> None:
-        """The group `pllbench.{what}s`. An entry with one of the names in `taken` is set aside."""
-        self.what, reserved = what, set(map(loose, taken))
-        self.offers: dict[str, list[EntryPoint]] = defaultdict(list)
-        self.set_aside: list[str] = []
-        for entry in sorted(entry_points(group=f"pllbench.{what}s"), key=lambda entry: (entry.name, entry.value)):
-            if loose(entry.name) in reserved:
-                self.set_aside.append(f"{self.describe(entry)} is left out: pllbench uses that name itself.")
-            else:
-                self.offers[entry.name].append(entry)
+    def __init__(self, what: str) -> None:
+        """Read the entry points of the group `pllbench.{what}s`."""
+        self.what = what
+        folders = tuple((folder, Path(folder).stat().st_mtime_ns) for folder in sys.path if Path(folder).is_dir())
+        self.offers = _offers(f"pllbench.{what}s", folders)
 
     def entry(self, name: str) -> EntryPoint:
         if name not in self.offers:
@@ -32,7 +27,7 @@ class Plugins:
 
     def load(self, name: str) -> Any:
         entry = self.entry(name)
-        with own_code(f"{self.describe(entry)} could not be imported"):
+        with user_code(f"{self.describe(entry)} could not be imported"):
             return entry.load()
 
     def describe(self, entry: EntryPoint) -> str:
@@ -41,3 +36,15 @@ class Plugins:
 
 def package_of(entry: EntryPoint) -> str:
     return entry.dist.name if entry.dist else entry.module
+
+
+@cache
+def _offers(group: str, folders: object) -> dict[str, list[EntryPoint]]:
+    """Return a group's entry points by name.
+
+    Reading every package's metadata is slow, so it is done again only once the `folders` have changed.
+    """
+    offers: dict[str, list[EntryPoint]] = {}
+    for entry in sorted(entry_points(group=group), key=lambda entry: (entry.name, entry.value)):
+        offers.setdefault(entry.name, []).append(entry)
+    return offers

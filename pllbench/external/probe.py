@@ -18,8 +18,8 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from pllbench.methods.deep.contract import DeepMethod, Problem
+from pllbench.training.data import TrainingData
 from pllbench.training.hardware import Hardware
-from pllbench.training.lesson import Lesson
 from pllbench.training.settings import TrainingSettings
 from pllbench.training.stacking import can_stack
 from pllbench.training.trainer import Trainer
@@ -49,7 +49,10 @@ class Layout:
 
 
 def probe(new_method: Callable[[], DeepMethod], problem: Problem, training: TrainingSettings) -> Layout:
-    """What the code does on plain tensors is taken to be what it means. It gets the axis alone only if it needs it."""
+    """Find out how a user's method can be trained.
+
+    What the code does on plain tensors is taken to be what it means. It gets the axis alone only if it needs it.
+    """
     rehearsal = _Rehearsal([new_method], problem, training)
     with _silence():
         for model_axis in (False, True):
@@ -64,7 +67,7 @@ def probe(new_method: Callable[[], DeepMethod], problem: Problem, training: Trai
 
 
 def can_differ(new_methods: Sequence[Callable[[], DeepMethod]], problem: Problem, training: TrainingSettings) -> bool:
-    """Whether methods that differ in a setting give the same numbers in one stack as they do alone."""
+    """Tell whether methods that differ in a setting give the same numbers in one stack as they do alone."""
     with _silence(), suppress(Exception, SystemExit):
         singles = [_Rehearsal([new_method], problem, training).run([0], model_axis=True) for new_method in new_methods]
         # A stacked network keeps the plain attributes of its first model alone.
@@ -78,7 +81,7 @@ def _attributes(layer: nn.Module) -> dict[str, Any]:
 
 
 def _matches(rehearsal: "_Rehearsal", singles: list["_Watched"]) -> bool:
-    """Whether a stack on one lesson does what these did."""
+    """Tell whether a stack on one training set gives the numbers of these single models."""
     with suppress(Exception, SystemExit):
         stack = rehearsal.run([0] * len(singles), model_axis=True)
         return all(_agree(stack, n, one) and _logs_agree(stack, n, one) for n, one in enumerate(singles))
@@ -126,7 +129,7 @@ def _agree(stack: "_Watched", index: int, single: "_Watched") -> bool:
 
 
 def _logs_agree(stack: "_Watched", index: int, single: "_Watched") -> bool:
-    """In every step. A logged value need not be finite."""
+    """Tell whether a stacked model logged what the single one did, in every step. A value need not be finite."""
     return all(
         ours.keys() == theirs.keys()
         and all(np.isclose(ours[name][index], theirs[name][0], 1e-3, 1e-5, equal_nan=True) for name in ours)
@@ -150,14 +153,14 @@ class _Rehearsal:
         sizes = made_up.integers(1, max(2, min(classes, 6)), size=(2 * examples, 1))
         candidates = made_up.random((2 * examples, classes)).argsort(1) < sizes
         training = self.training.model_copy(update={"batch_size": batch, "lr": 0.0, "optimizer": "sgd"})
-        lessons = {}
+        train_sets = {}
         for model in models:
             rows = np.arange(examples) + model * examples
-            lessons[model] = Lesson(features, rows, candidates[rows], fixed_seed=model)
+            train_sets[model] = TrainingData(features, rows, candidates[rows], fixed_seed=model)
         if poison:
-            lessons[1].scaling.mean.fill(np.nan)
+            train_sets[1].scaling.mean.fill(np.nan)
         methods *= len(models) // len(methods)
-        trainer = _Watched(methods, [lessons[model] for model in models], [training] * len(models), Hardware())
+        trainer = _Watched(methods, [train_sets[model] for model in models], [training] * len(models), Hardware())
         trainer.watch()
         return trainer
 
@@ -183,8 +186,8 @@ class _Watched(Trainer):
                 break
 
     def observed(self, model: int) -> list[Tensor]:
-        tables = [table.chunk(len(self.lessons))[model] for table in self.state.values()]
-        scores = torch.from_numpy(self.scores(model, self.lessons[model].rows))
+        tables = [table.chunk(len(self.train_sets))[model] for table in self.state.values()]
+        scores = torch.from_numpy(self.scores(model, self.train_sets[model].rows))
         return [*(losses[model] for losses in self.step_losses), *tables, scores]
 
     def _batches(self, epoch: int) -> Sequence[Tensor]:
@@ -195,7 +198,7 @@ class _Watched(Trainer):
 
     def _step(self, phase: int, turn: int, positions: Tensor) -> None:
         self.loss_sums.zero_()
-        self.gradient_norms.append(torch.zeros(len(self.lessons)))
+        self.gradient_norms.append(torch.zeros(len(self.train_sets)))
         generators, attributes = _generators(), self._python_state()
         with _ValueReads() as reads:
             super()._step(phase, turn, positions)
@@ -207,8 +210,8 @@ class _Watched(Trainer):
         self.habits |= {habit for habit, is_seen in seen.items() if is_seen}
         self.step_losses.append(self.loss_sums.clone())
         self.step_logs.append(self.logged.means())
-        for lesson, weights, spreads in zip(self.lessons, self._weights(), self.spreads, strict=True):
-            generator = torch.Generator().manual_seed(lesson.seed + 2 * self.steps_done)
+        for train_set, weights, spreads in zip(self.train_sets, self._weights(), self.spreads, strict=True):
+            generator = torch.Generator().manual_seed(train_set.seed + 2 * self.steps_done)
             for values, spread in zip(weights, spreads, strict=True):
                 values.detach().add_(torch.randn(values.shape, generator=generator), alpha=0.7 * spread)
 
@@ -222,7 +225,7 @@ class _Watched(Trainer):
 
     def _note_gradient(self, gradient: Tensor | None) -> None:
         if gradient is not None:
-            self.gradient_norms[-1] += gradient.detach().reshape(len(self.lessons), -1).norm(dim=1)
+            self.gradient_norms[-1] += gradient.detach().reshape(len(self.train_sets), -1).norm(dim=1)
 
 
 def _generators() -> tuple[object, ...]:

@@ -3,6 +3,7 @@
 import io
 import pickle
 import sys
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import reduce
 from typing import Any
@@ -11,33 +12,55 @@ import cloudpickle
 
 from pllbench.errors import InputError
 from pllbench.external.live_hash import is_library
-from pllbench.external.loading import InMemory, Origin, origin_of
-from pllbench.external.own_code import own_code
-from pllbench.external.snapshot import Snapshot, snapshot_of
+from pllbench.external.loading import InFile, InMemory, InPackage, Origin, origin_of
+from pllbench.external.snapshot import File, Snapshot, snapshot_of
+from pllbench.external.user_code import user_code
 from pllbench.methods.base import Method
-
-MOVED = {  # Where estimators that were pickled earlier look for these modules.
-    "pllbench.experiments.shipping": "pllbench.external.shipping",
-    "pllbench.methods.external": "pllbench.external.loading",
-    "pllbench.methods.snapshot": "pllbench.external.snapshot",
-}
+from pllbench.networks.file_backbone import FileBackbone
 
 
-def pack(value: object) -> bytes:
+def pack(value: object, by_value: type | None = None) -> bytes:
     packed = io.BytesIO()
-    with own_code("A method could not be sent to another process"), ExitStack() as restoring:
-        _Pickler(packed, restoring).dump(value)
+    with user_code("A method could not be sent to another process"), ExitStack() as restoring:
+        pickler = _Pickler(packed, restoring)
+        if by_value:
+            pickler.send_whole(by_value)
+        pickler.dump(value)
     return packed.getvalue()
 
 
-def unpack(packed: bytes) -> Any:
-    with own_code("A method could not be loaded in another process"):
-        return _Unpickler(io.BytesIO(packed)).load()
+def unpack(packed: bytes, loads: Callable[[bytes], Any] = pickle.loads) -> Any:
+    with user_code("A method could not be loaded in another process"):
+        return loads(packed)
 
 
-class _Unpickler(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> Any:
-        return super().find_class(MOVED.get(module, module), name)
+def describe_code(code: type[Method] | FileBackbone) -> dict[str, Any]:
+    """Return a user's method or backbone as plain values. Only a class without a file needs pickling."""
+    origin = code if isinstance(code, FileBackbone) else origin_of(code)
+    if isinstance(origin, InFile | FileBackbone):
+        return {"files": [tuple(file) for file in origin.snapshot.files], "attribute": origin.attribute}
+    if isinstance(origin, InMemory):
+        return {"class": pack(origin.method, by_value=origin.method), "hash": origin.code}
+    assert isinstance(origin, InPackage)
+    return {"package": origin.name}
+
+
+def described_method(description: dict[str, Any]) -> type[Method]:
+    if "files" in description:
+        return InFile(_snapshot(description), description["attribute"]).load()
+    if "class" in description:
+        return InMemory(unpack(description["class"]), description["hash"]).load()
+    return InPackage(description["package"]).load()
+
+
+def described_backbone(name: str, description: dict[str, Any]) -> FileBackbone:
+    backbone = FileBackbone(name)
+    backbone.snapshot, backbone.attribute = _snapshot(description), description["attribute"]
+    return backbone
+
+
+def _snapshot(description: dict[str, Any]) -> Snapshot:
+    return Snapshot(tuple(File(*file) for file in description["files"]))
 
 
 class _Pickler(cloudpickle.Pickler):
@@ -49,14 +72,14 @@ class _Pickler(cloudpickle.Pickler):
         if isinstance(value, type):
             if origin := origin_of(value):
                 if isinstance(origin, InMemory):
-                    self._send_whole(origin.method)
+                    self.send_whole(origin.method)
                 return _reloaded, (origin, value.code_hash)  # type: ignore[attr-defined]
             if (snapshot := snapshot_of(value.__module__)) and "<locals>" not in value.__qualname__:
                 return _class_in, (snapshot, value.__module__.partition(".")[2], value.__qualname__)
         return super().reducer_override(value)
 
-    def _send_whole(self, method: type) -> None:
-        """The class as it is in memory is what was hashed. Its file, if it has one, may differ by now."""
+    def send_whole(self, method: type) -> None:
+        """Pickle a class by value. What was hashed is the class in memory, and its file may differ by now."""
         for name in {base.__module__ for base in method.__mro__} - cloudpickle.list_registry_pickle_by_value():
             if name in sys.modules and not is_library(name):
                 cloudpickle.register_pickle_by_value(sys.modules[name])
@@ -71,6 +94,6 @@ def _reloaded(origin: Origin, code_hash: str) -> type[Method]:
 
 
 def _class_in(snapshot: Snapshot, module: str, name: str) -> Any:
-    with own_code(f"{snapshot.files[0].path} could not be imported"):
+    with user_code(f"{snapshot.files[0].path} could not be imported"):
         snapshot.load()
         return reduce(getattr, name.split("."), snapshot.load(module))

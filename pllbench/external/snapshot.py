@@ -19,7 +19,7 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from pllbench.errors import InputError
-from pllbench.external.own_code import LIBRARY_FOLDERS, is_installed
+from pllbench.external.user_code import LIBRARY_FOLDERS, is_installed
 from pllbench.hashing import hash_values
 
 
@@ -39,7 +39,7 @@ class Snapshot:
 
     @cached_property
     def package(self) -> str:
-        """Its modules live under this name, apart from other files' siblings and from its own other versions."""
+        """Name the package that holds its modules, apart from other users' files and from its own other versions."""
         return f"_own_{hash_values(self.files)[:12]}"
 
     def load(self, module: str = "") -> ModuleType:
@@ -47,17 +47,17 @@ class Snapshot:
         return import_module(f"{self.package}.{module or self.files[0].module}")
 
     def code_hash(self) -> str:
-        """Of its files, and of any others that are no libraries and that loading it has found on `sys.path`."""
+        """Hash its files, and any other code of the user's that loading it has found on `sys.path`."""
         self.load()
         return _importer(self).code_hash
 
     def sources(self) -> dict[str, str]:
-        """The files behind `code_hash`, each with the `content_hash` of a snapshot taken from it."""
+        """Return the files behind `code_hash`, each with the `content_hash` of a snapshot taken from it."""
         return {self.files[0].path: self.content_hash} | {p: h for p, h in _importer(self).outside.items() if h}
 
 
 def take_snapshot(path: Path) -> Snapshot:
-    """Follows import statements, those within functions too, to the file's folder and to its package."""
+    """Read a file and all that it imports from its folder and its package, within functions too."""
     root = path.parent
     while (root / "__init__.py").is_file() and root.name.isidentifier() and root.name != "pllbench":
         root = root.parent
@@ -78,20 +78,20 @@ def take_snapshot(path: Path) -> Snapshot:
 
 
 def snapshot_of(module: str) -> Snapshot | None:
-    """The snapshot that a module of that name was loaded from."""
+    """Return the snapshot that a module of that name was loaded from."""
     importer = getattr(sys.modules.get(module), "__loader__", None)
     return importer.snapshot if isinstance(importer, _Importer) else None
 
 
 @cache
 def module_hash(module: ModuleType) -> str:
-    """Of a module that was imported in the usual way. It is read once, as it is imported once."""
+    """Hash a module that was imported in the usual way. It is read once, as it is imported once."""
     path = Path(getattr(module, "__file__", None) or "")
     return take_snapshot(path).content_hash if path.suffix == ".py" and path.is_file() else ""
 
 
 def _read(path: Path) -> str:
-    """With one kind of line end, so that a checkout on another system keeps its results."""
+    """Read a source file with one kind of line end, so that a checkout on another system keeps its results."""
     try:
         return decode_source(path.read_bytes())
     except (SyntaxError, UnicodeError, LookupError) as error:
@@ -104,7 +104,7 @@ def _module_file(root: Path, name: str) -> Path | None:
 
 
 def _imported_names(file: File, home: str) -> Iterator[str]:
-    """Every module that the file may import, with the packages above it."""
+    """Yield every module that the file may import, with the packages above it."""
     package = file.module if file.path.endswith("__init__.py") else file.module.rpartition(".")[0]
     names = [file.module]
     try:
@@ -152,7 +152,7 @@ class _Importer(MetaPathFinder, Loader):
     def _import(
         self, name: str, globals: Any = None, locals: Any = None, fromlist: Sequence[str] = (), level: int = 0
     ) -> ModuleType:
-        """The `import` statement of its modules: siblings come first, as they do for a script."""
+        """Serve the `import` statements of its modules. Files beside them come first, as they do for a script."""
         top, package = name.partition(".")[0], self.snapshot.package
         for home in () if level else (f"{package}.{self.snapshot.files[0].module}".rpartition(".")[0], package):
             if f"{home}.{top}" in self.modules and f"{home}.{top}" != (globals or {}).get("__name__"):

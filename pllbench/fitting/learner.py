@@ -9,9 +9,9 @@ from functools import cache, cached_property
 from typing import Any, Self
 
 from pllbench.errors import InputError
-from pllbench.external.apart import Crashed
 from pllbench.external.probe import Layout, can_differ, probe
-from pllbench.fitting.method_settings import split_settings
+from pllbench.external.subprocess_calls import Crashed
+from pllbench.fitting.method_settings import for_training, split_settings, training_names
 from pllbench.fitting.search import Tuning
 from pllbench.methods.base import LogUniform, Method, Settings
 from pllbench.methods.classical.contract import ClassicalMethod
@@ -22,7 +22,7 @@ from pllbench.training.randomness import seeded_everywhere
 from pllbench.training.settings import TrainingSettings
 
 CURVE_POINTS = 10
-Call = Callable[..., Any]  # Calls a function that runs a user's code: here, or `apart`.
+Call = Callable[..., Any]  # Calls a function that runs a user's code: here, or `call_in_subprocess`.
 
 
 @dataclass(frozen=True)
@@ -33,16 +33,24 @@ class ClassicalLearner:
 
     @property
     def code_hash(self) -> str:
-        """Of the user's code that it runs, if any."""
+        """Return the hash of the user's code that it runs, or nothing."""
         return self.method.code_hash
+
+    @property
+    def runs_user_code(self) -> bool:
+        return self.method.is_user_code
 
     @cached_property
     def resolved(self) -> dict[str, Any]:
-        """Its settings as a run's key holds them."""
+        """Return its settings as a run's key holds them."""
         return self.settings.model_dump()
 
+    @property
+    def all_settings(self) -> dict[str, Any]:
+        return self.resolved
+
     def with_values(self, values: dict[str, Any]) -> Self:
-        """One setting of its search."""
+        """Return the learner for one setting of its search."""
         settings, _ = split_settings(self.method, self.resolved | values, self.method.name)
         return replace(self, settings=settings, tuning=None)
 
@@ -60,38 +68,53 @@ class DeepLearner:
     def code_hash(self) -> str:
         return self.method.code_hash + self.backbone_hash
 
+    @property
+    def runs_user_code(self) -> bool:
+        return self.method.is_user_code or bool(self.backbone_hash)
+
     @cached_property
     def resolved(self) -> dict[str, Any]:
-        return self.settings.model_dump() | self.training.identity()
+        return self.settings.model_dump() | for_training(self.method, self.training.identity())
+
+    @property
+    def all_settings(self) -> dict[str, Any]:
+        """Return its settings, with the training keys that are at their defaults too."""
+        return for_training(self.method, self.training.model_dump()) | self.settings.model_dump()
 
     def with_values(self, values: dict[str, Any]) -> Self:
         settings, training = split_settings(self.method, self.resolved | values, self.method.name)
         return replace(self, settings=settings, training=training, tuning=None)
 
     def new_method(self) -> DeepMethod:
-        with seeded_everywhere(0) if self.method.code_hash else nullcontext():
+        with seeded_everywhere(0) if self.method.is_user_code else nullcontext():
             method = self.method(self.settings)
         return self.layout.apply(method) if self.layout else method
 
     def curve_epochs(self) -> list[int]:
-        """Where a learning curve is measured and a search may stop: never within a method's own warm-up."""
+        """List the epochs at which a curve is measured and a search may stop.
+
+        None lies within a method's extra epochs.
+        """
         epochs, extra = self.training.epochs, self.new_method().extra_epochs
         return sorted({extra + math.ceil(epochs * point / CURVE_POINTS) for point in range(1, CURVE_POINTS + 1)})
 
     def footprint(self, shape: Shape, classes: int, examples: int, call: Call = operator.call) -> Footprint:
         return _footprint(
-            replace(self, tuning=None), shape, classes, examples, call if self.code_hash else operator.call
+            replace(self, tuning=None), shape, classes, examples, call if self.runs_user_code else operator.call
         )
 
     def probed(self, shape: Shape, classes: int, call: Call = operator.call) -> Self:
-        """A setting may switch on other code, so each value of a search is probed too. The most careful layout wins."""
-        if not self.method.code_hash:
+        """Return the learner with the layout that a user's method allows.
+
+        A setting may switch on other code, so each value of a search is probed too. The most careful layout wins.
+        """
+        if not self.method.is_user_code:
             return self
         learners = [replace(self, tuning=None)]
         if self.tuning and self.tuning.unvaried:
             learners.append(self.with_values(self.tuning.unvaried))
         for key, values in (self.tuning.space if self.tuning else {}).items():
-            if key == "backbone" or key in self.method.settings_type.model_fields:
+            if key == training_names(self.method)["backbone"] or key in self.method.settings_type.model_fields:
                 for value in [values.low, values.high] if isinstance(values, LogUniform) else values:
                     with suppress(InputError):  # It may be valid only together with other values.
                         learners.append(self.with_values({key: value}))
@@ -105,7 +128,7 @@ Learner = ClassicalLearner | DeepLearner
 
 
 def new_learner(method: type[Method], values: Mapping[str, Any], where: str = "") -> Learner:
-    """What `values` leaves out takes its default."""
+    """Make a learner, with defaults for the settings that `values` leaves out."""
     settings, training = split_settings(method, values, where or method.name)
     if issubclass(method, DeepMethod):
         return DeepLearner(method, settings, training)
@@ -114,7 +137,7 @@ def new_learner(method: type[Method], values: Mapping[str, Any], where: str = ""
 
 
 def searching_learner(learner: Learner) -> Learner:
-    """The learner whose search this one uses: itself, or the method that it varies."""
+    """Return the learner whose search this one uses: itself, or the method that it varies."""
     if not (learner.tuning and learner.tuning.unvaried):
         return learner
     tuning = learner.tuning.model_copy(update={"unvaried": {}})
@@ -137,7 +160,7 @@ def _footprint(learner: DeepLearner, shape: Shape, classes: int, examples: int, 
 
 @cache
 def may_differ(learner: DeepLearner, key: str, ends: tuple[float, float], shape: Shape, classes: int) -> bool:
-    """Whether one stack can hold values of that setting between these two."""
+    """Tell whether one stack can hold values of that setting between these two."""
     with suppress(InputError):  # A value may be valid only together with others.
         methods = [learner.with_values({key: value}).new_method for value in ends]
         return can_differ(methods, Problem(shape, classes, learner.training.backbone), learner.training)

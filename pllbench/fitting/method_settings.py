@@ -10,38 +10,60 @@ from pllbench.methods.deep.contract import DeepMethod
 from pllbench.names import resolve_name
 from pllbench.networks.registry import BACKBONES, NEED_IMAGES, needs_images
 from pllbench.training.settings import TrainingSettings
+from pllbench.training_keys import TRAINING_KEYS, Trait, keys_with
 from pllbench.validation import validate
 
-TRAINING_KEYS = tuple(TrainingSettings.model_fields)
-IMAGE_KEYS = ("augment", "mirror", "strong_view")  # They do nothing on tabular data.
+SHADOWED = "training_"  # Before a training key whose name a method's own setting has taken.
 
 
 def is_deep(method: type[Method]) -> bool:
     return issubclass(method, DeepMethod)
 
 
+def training_names(method: type[Method]) -> dict[str, str]:
+    """Map each training key to its name among this method's keys.
+
+    A method's own setting shadows a training key of its name. The keys that no training can do without, such as `lr`,
+    then go by `training_lr`, and the others stay at their defaults.
+    """
+    names = {}
+    for key in TRAINING_KEYS if is_deep(method) else ():
+        if key not in method.settings_type.model_fields:
+            names[key] = key
+        elif key in keys_with(Trait.ALWAYS_HASHED):
+            names[key] = SHADOWED + key
+    return names
+
+
 def for_training(method: type[Method], values: Mapping[str, Any]) -> dict[str, Any]:
-    """The entries that are training keys of this method. A setting of its own is none, whatever its name."""
-    keys = set(TRAINING_KEYS if is_deep(method) else ()) - method.settings_type.model_fields.keys()
-    return {key: value for key, value in values.items() if key in keys}
+    """Pick out the training keys that apply to the method, under its names for them."""
+    names = training_names(method)
+    return {names[key]: value for key, value in values.items() if key in names}
+
+
+def method_keys(method: type[Method]) -> list[str]:
+    return [*method.settings_type.model_fields, *training_names(method).values()]
 
 
 def split_settings(method: type[Method], values: Mapping[str, Any], where: str) -> tuple[Settings, TrainingSettings]:
-    """`values` as the method's own settings and its training settings, each filled up with defaults."""
+    """Split `values` into the method's own settings and its training keys, and fill both up with defaults."""
     named = {_resolve_key(method, key, where): value for key, value in values.items()}
     own = {key: value for key, value in named.items() if key in method.settings_type.model_fields}
-    training = {key: value for key, value in named.items() if key not in own}
+    training = {key.removeprefix(SHADOWED): value for key, value in named.items() if key not in own}
     return validate(method.settings_type, own, where), validate(TrainingSettings, training, where)
 
 
 def check_assignments(method: type[Method], values: Mapping[str, Any], where: str) -> dict[str, Any]:
-    """`values` with their keys' usual spellings and their settings' types."""
+    """Return `values` with their keys' usual spellings and their settings' types."""
     own, training = split_settings(method, values, where)
-    return own.model_dump(exclude_unset=True) | training.model_dump(exclude_unset=True)
+    return own.model_dump(exclude_unset=True) | for_training(method, training.model_dump(exclude_unset=True))
 
 
 def check_ranges(method: type[Method], ranges: object, where: str) -> dict[str, Range]:
-    """Each range is a list of values, or an interval with `low` and `high`. An empty list takes a key out."""
+    """Validate the ranges of a search.
+
+    Each range is a list of values, or an interval with `low` and `high`. An empty list takes a key out.
+    """
     if not isinstance(ranges, dict):
         raise InputError(f"{where}: give a table of ranges, such as {{ lr = [0.01, 0.1] }}.")
     checked: dict[str, Range] = {}
@@ -58,8 +80,8 @@ def check_ranges(method: type[Method], ranges: object, where: str) -> dict[str, 
     return checked
 
 
-def own_ranges(method: type[Method]) -> dict[str, Range]:
-    """The method's `search`, checked as a protocol's is."""
+def declared_ranges(method: type[Method]) -> dict[str, Range]:
+    """Return the method's own `search`, checked as a protocol's is."""
     ranges: object = method.search
     if isinstance(ranges, dict):
         ranges = {key: _written_out(values) for key, values in ranges.items()}
@@ -82,6 +104,5 @@ def check_backbone(backbone: str, data: DatasetInfo) -> None:
 
 
 def _resolve_key(method: type[Method], text: str, where: str) -> str:
-    keys = [*method.settings_type.model_fields, *(TRAINING_KEYS if is_deep(method) else ())]
     with within(where):
-        return resolve_name(text, keys, "setting")
+        return resolve_name(text, method_keys(method), "setting")

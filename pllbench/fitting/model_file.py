@@ -3,29 +3,31 @@
 Nothing in it is unpickled, and it names no file to import: whoever loads it brings any code of their own.
 """
 
+import io
 import json
 import zipfile
 import zlib
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import torch
 from pydantic import BaseModel
 from torch import Tensor, nn
 
+from pllbench import upgrade
 from pllbench.errors import InputError, newer_format_error
 from pllbench.files import atomic_file
-from pllbench.fitting.conditions import Conditions
+from pllbench.fitting.context import FitContext
 from pllbench.fitting.fit import fit
 from pllbench.fitting.learner import ClassicalLearner, DeepLearner, Learner, new_learner
-from pllbench.fitting.method_settings import is_deep
+from pllbench.fitting.method_settings import is_deep, training_names
 from pllbench.fitting.models import ClassicalModel, DeepModel, FittedModel
 from pllbench.methods.base import Method
 from pllbench.methods.deep.contract import Problem
 from pllbench.networks.registry import is_built_in, resolve_backbone
-from pllbench.training.lesson import Lesson, model_seed
+from pllbench.training.data import TrainingData, model_seed
 from pllbench.training.scaling import Scaling
 from pllbench.training.trainer import build_network
 
@@ -54,37 +56,41 @@ class ModelFile:
     header: Header
     arrays: ModelArrays
 
+    def to_bytes(self) -> bytes:
+        header, file = np.frombuffer(json.dumps(self.header.model_dump()).encode(), np.uint8), io.BytesIO()
+        np.savez_compressed(file, allow_pickle=False, header=header, **self.arrays)
+        return file.getvalue()
+
     def write(self, path: Path) -> None:
-        header = np.frombuffer(json.dumps(self.header.model_dump()).encode(), np.uint8)
         with atomic_file(path) as file:
-            np.savez_compressed(file, allow_pickle=False, header=header, **self.arrays)
+            file.write(self.to_bytes())
 
     def restore(self, method: type[Method], backbone: str | None = None) -> FittedModel:
         header, arrays = self.header, self.arrays
         learner = self._learner(method, backbone)
         if header.refits:
             features = arrays["features"]
-            lesson = Lesson(features, np.arange(len(features)), arrays["candidates"], (header.seed, 0))
-            return fit(learner, [lesson], Conditions())[0]
+            train_set = TrainingData(features, np.arange(len(features)), arrays["candidates"], (header.seed, 0))
+            return fit(learner, [train_set], FitContext())[0]
         scaling, trial = Scaling(arrays["mean"], arrays["std"]), (header.seed, 0)
         learnt = {name.removeprefix("learnt."): each for name, each in arrays.items() if name.startswith("learnt.")}
         if isinstance(learner, ClassicalLearner):
             return ClassicalModel.restored(learner, trial, scaling, len(header.classes), header.attributes | learnt)
         seed = model_seed(trial)
         problem = replace(Problem(**header.problem), shape=header.shape, backbone=learner.training.backbone)
-        runs_own_code = bool(method.code_hash) or not is_built_in(problem.backbone)
-        network = build_network(learner.new_method(), problem, seed, runs_own_code)
+        runs_user_code = method.is_user_code or not is_built_in(problem.backbone)
+        network = build_network(learner.new_method(), problem, seed, runs_user_code)
         tensors = _tensors(network)
         if {name: tuple(each.shape) for name, each in tensors.items()} != {n: a.shape for n, a in learnt.items()}:
             raise InputError(f"{method.name} now builds another network than the model's. Fit the model again.")
         for name, tensor in tensors.items():
             tensor.copy_(torch.tensor(learnt[name]))
-        return DeepModel.restored(network, scaling, seed if runs_own_code else None)
+        return DeepModel.restored(network, scaling, seed if runs_user_code else None)
 
     def _learner(self, method: type[Method], backbone: str | None) -> Learner:
-        """The file's word for its backbone only ever picks one of pllbench's own."""
+        """Rebuild the learner. A model file can name a built-in backbone, but never makes pllbench import code."""
         settings = dict(self.header.settings)
-        stored = str(settings.pop("backbone", "")) if is_deep(method) else ""
+        stored = str(settings.pop(training_names(method)["backbone"], "")) if is_deep(method) else ""
         learner = new_learner(method, settings)
         if isinstance(learner, ClassicalLearner):
             return learner
@@ -97,17 +103,17 @@ class ModelFile:
 
 
 def model_file(
-    learner: Learner, lesson: Lesson, model: FittedModel, classes: list[str], columns: list[str] | list[int]
+    learner: Learner, train_set: TrainingData, model: FittedModel, classes: list[str], columns: list[str] | list[int]
 ) -> ModelFile:
-    """`learner` has the settings that the model was fitted with."""
+    """Turn a fitted model into a model file. `learner` has the settings that the model was fitted with."""
     method = learner.method
     header = Header(
         method=method.name,
         version=method.version,
         code_hash=method.code_hash,
         settings=learner.resolved,
-        seed=lesson.trial[0],
-        shape=lesson.features.shape[1:],
+        seed=train_set.trial[0],
+        shape=train_set.features.shape[1:],
         classes=classes,
         columns=columns,
     )
@@ -118,10 +124,10 @@ def model_file(
         assert isinstance(model, ClassicalModel)
         learnt, header.attributes, header.refits = _attributes(model.method)
     if header.refits:
-        return ModelFile(header, {"features": lesson.features[lesson.rows], "candidates": lesson.candidates})
+        return ModelFile(header, {"features": train_set.features[train_set.rows], "candidates": train_set.candidates})
     file = ModelFile(header, model.scaling._asdict() | {f"learnt.{name}": each for name, each in learnt.items()})
-    if learner.code_hash:  # Its network may have learnt something that is neither a parameter nor a buffer.
-        rows = lesson.features[lesson.rows[:CHECKED_ROWS]]
+    if learner.runs_user_code:  # Its network may have learnt something that is neither a parameter nor a buffer.
+        rows = train_set.features[train_set.rows[:CHECKED_ROWS]]
         restored = file.restore(method, learner.training.backbone if isinstance(learner, DeepLearner) else None)
         if not np.allclose(restored.probabilities(rows), model.probabilities(rows), atol=0.01):
             raise InputError(
@@ -134,14 +140,20 @@ def model_file(
 def read_model_file(path: Path) -> ModelFile:
     if not path.is_file():
         raise InputError(f"There is no file {path}. Give the model that `pllbench fit --out` wrote.")
+    with path.open("rb") as file:
+        return parse_model_file(file, path)
+
+
+def parse_model_file(file: BinaryIO, name: Path | str) -> ModelFile:
     try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+        with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
             fields = json.loads(archive["header"].tobytes())
             if fields["format"] > MODEL_FORMAT:
-                raise newer_format_error(path)
-            return ModelFile(Header(**fields), {name: archive[name] for name in archive if name != "header"})
-    except (ValueError, LookupError, TypeError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error):
-        raise InputError(f"{path} is damaged, or is no model. Give the file that `pllbench fit --out` wrote.") from None
+                raise newer_format_error(name)
+            header = Header(**upgrade.model_header(fields))
+            return ModelFile(header, {key: archive[key] for key in archive if key != "header"})
+    except (ValueError, LookupError, TypeError, AttributeError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error):
+        raise InputError(f"{name} is damaged, or is no model. Give the file that `pllbench fit --out` wrote.") from None
 
 
 def _tensors(network: nn.Module) -> dict[str, Tensor]:
@@ -149,7 +161,7 @@ def _tensors(network: nn.Module) -> dict[str, Tensor]:
 
 
 def _attributes(method: object) -> tuple[ModelArrays, dict[str, Any], bool]:
-    """Its arrays, its numbers and texts, and whether it has anything else."""
+    """Return a classical method's arrays, its numbers and texts, and whether it holds anything else."""
     arrays, plain, has_others = {}, {}, False
     for name, value in vars(method).items():
         if type(value) is np.ndarray and not value.dtype.hasobject:

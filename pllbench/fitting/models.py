@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 from torch import Tensor, nn
 
+from pllbench import upgrade
 from pllbench.external.shipping import pack, unpack
 from pllbench.fitting.learner import ClassicalLearner
 from pllbench.fitting.stacks import History
@@ -17,15 +18,15 @@ from pllbench.methods.base import ContractError
 from pllbench.methods.classical.label_sets import normalise_rows, softmax_rows
 from pllbench.results.record import Selection
 from pllbench.training.acceleration import Compiled
+from pllbench.training.data import TrainingData
 from pllbench.training.evaluation import evaluate, in_chunks
-from pllbench.training.lesson import Lesson
 from pllbench.training.randomness import seeded_everywhere
 from pllbench.training.scaling import Scaling, fit_scaling
 from pllbench.training.trainer import Trainer
 
 
 class FittedModel(ABC):
-    """Estimators are pickled with their model, so what `predict` and `probabilities` read keeps its name."""
+    """An estimator that no model file can hold is pickled with this, so what `predict` reads keeps its name."""
 
     recovered: np.ndarray  # For each row in `rows`, the candidate that it takes for the true label.
     rows: np.ndarray  # Those that it trained on.
@@ -34,7 +35,7 @@ class FittedModel(ABC):
     scaling: Scaling
     caveat = ""
     failure = ""  # Why it is of no use.
-    own_seed: int | None = None  # For a user's code, which may draw from the global generators.
+    user_seed: int | None = None  # For a user's code, which may draw from the global generators.
 
     @abstractmethod
     def predict(self, features: np.ndarray) -> np.ndarray: ...
@@ -44,26 +45,26 @@ class FittedModel(ABC):
 
     @abstractmethod
     def confidences(self, features: np.ndarray, candidates: np.ndarray) -> np.ndarray:
-        """For each of its own training rows, the recovered label's share of the candidates' probability."""
+        """Return for each of its own training rows, the recovered label's share of the candidates' probability."""
 
     def __getstate__(self) -> bytes:
-        """With the code of a user's method on board, which plain pickle could not find again."""
-        return pack(vars(self))
+        """Pickle it with the code of a user's method, which plain pickle could not find again."""
+        return pack({name: value for name, value in vars(self).items() if name not in ("history", "selection")})
 
     def __setstate__(self, packed: bytes) -> None:
-        vars(self).update(unpack(packed))
+        vars(self).update(unpack(packed, upgrade.fitted_model))
 
 
 class ClassicalModel(FittedModel):
-    def __init__(self, learner: ClassicalLearner, lesson: Lesson, selection: Selection | None = None) -> None:
-        seed, self.rows, self.selection = self._seed(learner, lesson.trial), lesson.rows, selection
-        self.scaling = fit_scaling(lesson.features.reshape(len(lesson.features), -1), lesson.rows)
-        self.classes = lesson.candidates.shape[1]
-        with self._own_randomness():
+    def __init__(self, learner: ClassicalLearner, train_set: TrainingData, selection: Selection | None = None) -> None:
+        seed, self.rows, self.selection = self._seed(learner, train_set.trial), train_set.rows, selection
+        self.scaling = fit_scaling(train_set.features.reshape(len(train_set.features), -1), train_set.rows)
+        self.classes = train_set.candidates.shape[1]
+        with self._user_randomness():
             self.method = learner.method(learner.settings, seed)
-            self.method.fit(self._scaled(lesson.features[lesson.rows]), lesson.candidates.copy())
-        with self._own_randomness():
-            self.recovered = self._labels(self.method.recovered_labels(), len(lesson.rows), "recovered_labels")
+            self.method.fit(self._scaled(train_set.features[train_set.rows]), train_set.candidates.copy())
+        with self._user_randomness():
+            self.recovered = self._labels(self.method.recovered_labels(), len(train_set.rows), "recovered_labels")
         self.details = {key: v.item() if isinstance(v, np.generic) else v for key, v in self.method.details.items()}
         self.caveat = self.method.caveat
 
@@ -71,16 +72,16 @@ class ClassicalModel(FittedModel):
     def restored(
         cls, learner: ClassicalLearner, trial: tuple[int, int], scaling: Scaling, classes: int, learnt: dict[str, Any]
     ) -> Self:
-        """From a model file. It can predict, and knows nothing of its training."""
+        """Rebuild it from a model file. It can predict, and knows nothing of its training."""
         model = cls.__new__(cls)
         seed, model.scaling, model.classes = model._seed(learner, trial), scaling, classes
-        with model._own_randomness():
+        with model._user_randomness():
             model.method = learner.method(learner.settings, seed)
         vars(model.method).update(learnt)
         return model
 
     def predict(self, features: np.ndarray) -> np.ndarray:
-        with self._own_randomness():
+        with self._user_randomness():
             return self._labels(self.method.predict(self._scaled(features)), len(features), "predict")
 
     def probabilities(self, features: np.ndarray) -> np.ndarray:
@@ -88,11 +89,9 @@ class ClassicalModel(FittedModel):
         return np.eye(self.classes)[self.predict(features)] if own is None else own
 
     def confidences(self, features: np.ndarray, candidates: np.ndarray) -> np.ndarray:
-        """NaN where the method has no probabilities, unless the row has one candidate."""
-        beliefs = None
-        if callable(self.method.probabilities):  # A user's method may keep an array under that name.
-            with self._own_randomness():
-                beliefs = self.method.training_probabilities(self._scaled(features))
+        """Return NaN for a method without probabilities, except in a row with one candidate."""
+        with self._user_randomness():
+            beliefs = self.method.training_probabilities(self._scaled(features))
         if beliefs is None:
             return np.where(candidates.sum(1) == 1, 1.0, np.nan)
         shares = normalise_rows(np.where(candidates, np.maximum(beliefs, 1e-300), 0))
@@ -100,18 +99,21 @@ class ClassicalModel(FittedModel):
 
     def _seed(self, learner: ClassicalLearner, trial: tuple[int, int]) -> int:
         seed = derive_seed(*trial, "method")
-        if learner.code_hash:
-            seed = self.own_seed = seed % 2**32  # scikit-learn takes no larger one.
+        if learner.runs_user_code:
+            seed = self.user_seed = seed % 2**32  # scikit-learn takes no larger one.
         return seed
 
     def _scaled(self, features: np.ndarray) -> np.ndarray:
         return self.scaling.apply(features.reshape(len(features), -1))
 
-    def _own_randomness(self) -> AbstractContextManager[object]:
-        return nullcontext() if self.own_seed is None else seeded_everywhere(self.own_seed)
+    def _user_randomness(self) -> AbstractContextManager[object]:
+        return nullcontext() if self.user_seed is None else seeded_everywhere(self.user_seed)
 
     def _labels(self, returned: Any, rows: int, function: str) -> np.ndarray:
-        """A column or a matrix would broadcast against the true labels, and give a wrong accuracy."""
+        """Check that a method has returned one label for each row.
+
+        A column or a matrix would broadcast against the true labels, and give a wrong accuracy.
+        """
         labels, last = np.asarray(returned), self.classes - 1
         if labels.shape != (rows,) or not np.isin(labels, np.arange(self.classes)).all():
             found = "other values" if labels.shape == (rows,) else f"shape {labels.shape}"
@@ -121,24 +123,24 @@ class ClassicalModel(FittedModel):
 
 class DeepModel(FittedModel):
     def __init__(self, trainer: Trainer, index: int, history: History, selection: Selection | None) -> None:
-        lesson = trainer.lessons[index]
-        self.method, self.network, self.own_seed = trainer.method, trainer.singles[index], trainer.own_seeds[index]
-        self.scaling, self.rows, self.history, self.selection = lesson.scaling, lesson.rows, history, selection
+        train_set = trainer.train_sets[index]
+        self.method, self.network, self.user_seed = trainer.method, trainer.singles[index], trainer.user_seeds[index]
+        self.scaling, self.rows, self.history, self.selection = train_set.scaling, train_set.rows, history, selection
         self.problem = trainer.problem
-        self.details = {"stack_size": len(trainer.lessons)}
+        self.details = {"stack_size": len(trainer.train_sets)}
         if isinstance(trainer.forward, Compiled) and trainer.forward.failure:
             self.details["not_compiled"] = trainer.forward.failure
-        scores = trainer.scores(index, lesson.rows)
+        scores = trainer.scores(index, train_set.rows)
         is_finite = np.isfinite(scores).all()
-        scores[~lesson.candidates] = -np.inf
+        scores[~train_set.candidates] = -np.inf
         self.recovered = scores.argmax(1)
         self.diverged_by = history.diverged_by or (None if is_finite else len(history.losses))
 
     @classmethod
-    def restored(cls, network: nn.Module, scaling: Scaling, own_seed: int | None) -> Self:
-        """From a model file. It can predict, and knows nothing of its training."""
+    def restored(cls, network: nn.Module, scaling: Scaling, user_seed: int | None) -> Self:
+        """Rebuild it from a model file. It can predict, and knows nothing of its training."""
         model = cls.__new__(cls)
-        model.network, model.scaling, model.own_seed = network, scaling, own_seed
+        model.network, model.scaling, model.user_seed = network, scaling, user_seed
         return model
 
     def predict(self, features: np.ndarray) -> np.ndarray:
@@ -153,7 +155,7 @@ class DeepModel(FittedModel):
 
     def scores(self, features: np.ndarray, part: Callable[[Tensor], Tensor] | None = None) -> np.ndarray:
         chunks = in_chunks(features, np.arange(len(features)), self.scaling, next(self.network.parameters()).device)
-        return evaluate(self.network, self.own_seed, chunks, part).cpu().numpy()
+        return evaluate(self.network, self.user_seed, chunks, part).cpu().numpy()
 
     def representations(self, features: np.ndarray) -> np.ndarray:
         return self.scores(features, partial(self.method.representation, self.network))

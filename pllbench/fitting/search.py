@@ -9,7 +9,7 @@ import numpy as np
 from pllbench.data.splits import validation_folds
 from pllbench.hashing import derive_seed
 from pllbench.methods.base import LogUniform, Range, Settings
-from pllbench.training.settings import YIELDING_KEYS, TrainingSettings
+from pllbench.training_keys import Trait, keys_with
 
 Criterion = Literal["covering-rate", "approximated-accuracy", "oracle"]
 Strategy = Literal["random", "grid"]
@@ -28,25 +28,25 @@ class Tuning(Settings):
     unvaried: Values = {}
 
     def identity(self) -> dict[str, Any]:
-        """Optional keys appear only when used, so stored runs keep their keys."""
+        """Return what enters a run's key. Fields at their default are left out, so a new one changes no key."""
         return self.model_dump(exclude_defaults=True)
 
     def inner_folds_of(self, examples: int) -> tuple[int, int]:
-        """How many there are, and how many are held out in turn."""
+        """Return the number of inner folds, and how many of them are held out in turn."""
         return validation_folds(examples, self.inner_folds, once=not self.refit)
 
     def search_cost(self, examples: int) -> float:
-        """Counted in fits on all training rows."""
+        """Return the cost of the search, counted in fits on all training rows."""
         folds, used = self.inner_folds_of(examples)
         return self.budget * used * (1 - 1 / folds)
 
     def fitted_rows(self, examples: int) -> int:
-        """How many of a trial's training rows the reported model trains on."""
+        """Return how many of a trial's training rows the reported model trains on."""
         return examples if self.refit else examples - math.ceil(examples / self.inner_folds_of(examples)[0])
 
 
 def settings_to_try(tuning: Tuning, start: Values, seed: int) -> list[Values]:
-    """At most `budget` settings: all there are if they fit, and otherwise the starting values and a sample.
+    """Return at most `budget` settings: all there are if they fit, and otherwise the starting values and a sample.
 
     The keys that only some methods search are sampled apart, so that all methods try the same rates.
     """
@@ -54,8 +54,7 @@ def settings_to_try(tuning: Tuning, start: Values, seed: int) -> list[Values]:
     choices = [values for values in space.values() if isinstance(values, list)]
     if len(choices) == len(space) and math.prod(map(len, choices)) <= tuning.budget:
         return _distinct([dict(zip(space, values, strict=True)) for values in itertools.product(*choices)])
-    shared = TrainingSettings.model_fields.keys() - set(YIELDING_KEYS)
-    training = {key: values for key, values in space.items() if key in shared}
+    training = {key: values for key, values in space.items() if key in keys_with(Trait.COMMON_SAMPLE)}
     own = {key: values for key, values in space.items() if key not in training}
     sample = _grid if tuning.strategy == "grid" else _random
     pairs = zip(sample(training, tuning.budget - 1, seed), sample(own, tuning.budget - 1, seed), strict=True)
@@ -63,7 +62,7 @@ def settings_to_try(tuning: Tuning, start: Values, seed: int) -> list[Values]:
 
 
 def _random(space: dict[str, Range], count: int, seed: int) -> list[Values]:
-    """Combinations of lists do not repeat until all have been drawn."""
+    """Draw `count` settings at random. Combinations of lists do not repeat until all have been drawn."""
     drawn = _grid({key: values for key, values in space.items() if isinstance(values, list)}, count, seed)
     for key, values in space.items():
         if isinstance(values, LogUniform):
@@ -73,7 +72,7 @@ def _random(space: dict[str, Range], count: int, seed: int) -> list[Values]:
 
 
 def _grid(space: dict[str, Range], count: int, seed: int) -> list[Values]:
-    """`count` points, in random order, of the coarsest grid that has so many. A grid with fewer is repeated."""
+    """Return `count` points, in random order, of the coarsest grid that has so many. A grid with fewer is repeated."""
     axes = {key: list(values) if isinstance(values, list) else [values.at(0.5)] for key, values in space.items()}
     intervals = [(key, values) for key, values in space.items() if isinstance(values, LogUniform)]
     for key, values in itertools.cycle(intervals):

@@ -7,18 +7,19 @@ from dataclasses import replace
 import numpy as np
 
 from pllbench.data.splits import validation_splits
-from pllbench.fitting.conditions import Conditions
+from pllbench.fitting.context import FitContext
 from pllbench.fitting.learner import ClassicalLearner, DeepLearner, Learner
+from pllbench.fitting.method_settings import for_training
 from pllbench.fitting.models import ClassicalModel
 from pllbench.fitting.search import Criterion, Values, settings_to_try
 from pllbench.fitting.stacks import new_trainer, search_stacks, train_stack
 from pllbench.hashing import derive_seed
 from pllbench.methods.base import NotApplicable
-from pllbench.results.record import Attempt, Selection
+from pllbench.results.record import SearchResult, Selection
+from pllbench.training.data import TrainingData
 from pllbench.training.divergence import divergence_causes
-from pllbench.training.lesson import Lesson
 
-Credit = Callable[[Lesson, np.ndarray], float]  # Of the scores of a lesson's watched rows.
+Credit = Callable[[TrainingData, np.ndarray], float]  # Of the scores of a training set's evaluation rows.
 Credits = dict[int | None, float]  # Of one setting over all inner folds, by epoch if it has epochs.
 
 
@@ -27,46 +28,55 @@ class Diverged(Exception):
 
 
 def select(
-    learner: Learner, lesson: Lesson, conditions: Conditions, oracle: np.ndarray | None, known: Selection | None = None
-) -> tuple[Selection, Lesson]:
-    """The search, unless its outcome is `known`, and the lesson that its best setting is to learn."""
+    learner: Learner,
+    train_set: TrainingData,
+    context: FitContext,
+    oracle: np.ndarray | None,
+    known: Selection | None = None,
+) -> tuple[Selection, TrainingData]:
+    """Search, unless the outcome is `known`. Return the outcome and the training set for the chosen setting."""
     tuning = learner.tuning
     assert tuning is not None
-    seed = derive_seed(*lesson.trial, "validation")
+    seed = derive_seed(*train_set.trial, "validation")
     acceptable = {}  # For the held-out rows of each inner fold.
-    for kept, held in validation_splits(len(lesson.rows), tuning.inner_folds, seed, not tuning.refit):
-        inner = replace(lesson, rows=lesson.rows[kept], candidates=lesson.candidates[kept], watched=lesson.rows[held])
-        acceptable[inner] = (lesson.candidates if oracle is None else oracle)[held]
+    for kept, held in validation_splits(len(train_set.rows), tuning.inner_folds, seed, not tuning.refit):
+        inner = replace(
+            train_set, rows=train_set.rows[kept], candidates=train_set.candidates[kept], eval_rows=train_set.rows[held]
+        )
+        acceptable[inner] = (train_set.candidates if oracle is None else oracle)[held]
     folds, rows = list(acceptable), sum(map(len, acceptable.values()))
-    final = lesson if tuning.refit else replace(folds[0], watched=lesson.watched)
+    final = train_set if tuning.refit else replace(folds[0], eval_rows=train_set.eval_rows)
     if known:
         return known, final
 
-    def credit(fold: Lesson, scores: np.ndarray) -> float:
+    def credit(fold: TrainingData, scores: np.ndarray) -> float:
         return total_credit(tuning.criterion, scores, acceptable[fold])
 
-    seed = derive_seed(*lesson.trial, "search")
+    seed = derive_seed(*train_set.trial, "search")
     if isinstance(learner, DeepLearner):
-        settings = settings_to_try(tuning, learner.training.model_dump() | learner.resolved, seed)
+        settings = settings_to_try(tuning, learner.all_settings, seed)
         if tuning.steps:
-            length = tuning.steps, tuning.fitted_rows(len(lesson.rows))
-            settings = [each | {"epochs": learner.with_values(each).training.epochs_for(*length)} for each in settings]
-        credits = _deep_credits([*map(learner.with_values, settings)], folds, credit, conditions)
+            length = tuning.steps, tuning.fitted_rows(len(train_set.rows))
+            settings = [
+                each | for_training(learner.method, {"epochs": learner.with_values(each).training.epochs_for(*length)})
+                for each in settings
+            ]
+        credits = _deep_credits([*map(learner.with_values, settings)], folds, credit, context)
         if all(math.isnan(total) for by_epoch in credits for total in by_epoch.values()):
             first = learner.with_values(settings[0])
-            trainer = new_trainer([(first, folds[0])], conditions.hardware)
+            trainer = new_trainer([(first, folds[0])], context.hardware)
             cause = divergence_causes(trainer, {0: first.curve_epochs()[0]})[0]
             raise Diverged(f"every setting of the search diverged. The first {cause}")
     else:
         settings = settings_to_try(tuning, learner.resolved, seed)
-        credits = _classical_credits([*map(learner.with_values, settings)], folds, credit, conditions)
-    tried = [_attempt(values, by_epoch, rows) for values, by_epoch in zip(settings, credits, strict=True)]
-    selection = Selection(criterion=tuning.criterion, validation_rows=rows, tried=tried, chosen=best_attempt(tried))
+        credits = _classical_credits([*map(learner.with_values, settings)], folds, credit, context)
+    tried = [_result(values, by_epoch, rows) for values, by_epoch in zip(settings, credits, strict=True)]
+    selection = Selection(criterion=tuning.criterion, validation_rows=rows, tried=tried, chosen=best_result(tried))
     return selection, final
 
 
 def total_credit(criterion: Criterion, scores: np.ndarray, acceptable: np.ndarray) -> float:
-    """The criterion summed over rows. `acceptable` holds their candidates or, for `oracle`, their true labels."""
+    """Sum the criterion over rows. `acceptable` holds their candidates or, for `oracle`, their true labels."""
     hits = acceptable[np.arange(len(scores)), scores.argmax(1)]
     if criterion != "approximated-accuracy":
         return float(hits.sum())
@@ -75,50 +85,50 @@ def total_credit(criterion: Criterion, scores: np.ndarray, acceptable: np.ndarra
     return float((1 / (relative * acceptable[hits]).sum(1)).sum())
 
 
-def best_attempt(attempts: Sequence[Attempt]) -> Attempt:
-    """Ties go to the earliest epoch, and then to the first setting."""
-    if not (scored := [attempt for attempt in attempts if attempt.score is not None]):
+def best_result(results: Sequence[SearchResult]) -> SearchResult:
+    """Return the result with the best score. Ties go to the earliest epoch, and then to the first setting."""
+    if not (scored := [result for result in results if result.score is not None]):
         raise Diverged("every setting of the search diverged; give it lower learning rates")
-    return min(scored, key=lambda attempt: (-(attempt.score or 0), attempt.epoch or 0))
+    return min(scored, key=lambda result: (-(result.score or 0), result.epoch or 0))
 
 
-def _attempt(values: Values, credits: Credits, rows: int) -> Attempt:
+def _result(values: Values, credits: Credits, rows: int) -> SearchResult:
     if not (finite := {epoch: credit for epoch, credit in credits.items() if not math.isnan(credit)}):
-        return Attempt(settings=values, score=None)
+        return SearchResult(settings=values, score=None)
     best = max(finite, key=finite.__getitem__)
-    return Attempt(settings=values, score=finite[best] / rows, epoch=best)
+    return SearchResult(settings=values, score=finite[best] / rows, epoch=best)
 
 
 def _classical_credits(
-    learners: list[ClassicalLearner], folds: list[Lesson], credit: Credit, conditions: Conditions
+    learners: list[ClassicalLearner], folds: list[TrainingData], credit: Credit, context: FitContext
 ) -> list[Credits]:
-    notes = conditions.checkpoint.notes
+    notes = context.checkpoint.notes
     totals, classes = notes.setdefault("credits", []), np.arange(folds[0].candidates.shape[1])
     for learner in learners[len(totals) :]:
         try:
-            labels = {fold: ClassicalModel(learner, fold).predict(fold.features[fold.watched]) for fold in folds}
+            labels = {fold: ClassicalModel(learner, fold).predict(fold.features[fold.eval_rows]) for fold in folds}
             # A classical method gives a label and no probabilities, so it counts as certain.
             totals.append(sum(credit(fold, np.where(labels[fold][:, None] == classes, 0, -np.inf)) for fold in folds))
         except NotApplicable as refusal:
             totals.append(math.nan)
             notes["refusal"] = str(refusal)
-        conditions.progress(len(totals) / len(learners))
-        conditions.checkpoint.offer()
+        context.progress(len(totals) / len(learners))
+        context.checkpoint.offer()
     if np.isnan(totals).all():
         raise NotApplicable(notes["refusal"])
     return [{None: total} for total in totals]
 
 
 def _deep_credits(
-    learners: list[DeepLearner], folds: list[Lesson], credit: Credit, conditions: Conditions
+    learners: list[DeepLearner], folds: list[TrainingData], credit: Credit, context: FitContext
 ) -> list[Credits]:
-    """NaN where any fold has diverged."""
+    """Score each setting at each epoch of its curve, with NaN where any fold has diverged."""
     totals: list[Credits] = [dict.fromkeys(learner.curve_epochs(), 0.0) for learner in learners]
-    stacks, done = search_stacks(learners, folds, conditions), conditions.checkpoint.notes.setdefault("credits", [])
+    stacks, done = search_stacks(learners, folds, context), context.checkpoint.notes.setdefault("credits", [])
     for number, stack in enumerate(stacks):
         if number == len(done):
-            trainer = new_trainer([(learners[setting], fold) for setting, fold in stack], conditions.hardware)
-            part = conditions.for_part(number / len(stacks), (number + 1) / len(stacks))
+            trainer = new_trainer([(learners[setting], fold) for setting, fold in stack], context.hardware)
+            part = context.for_part(number / len(stacks), (number + 1) / len(stacks))
             histories = train_stack(trainer, learners[stack[0][0]].curve_epochs(), credit, part, f"search {number}")
             done.append([history.points for history in histories])
         for (setting, _), points in zip(stack, done[number], strict=True):

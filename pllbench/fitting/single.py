@@ -4,34 +4,34 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
 from pllbench.errors import InputError
-from pllbench.external.own_code import own_code
-from pllbench.fitting.conditions import Conditions
+from pllbench.external.user_code import user_code
+from pllbench.fitting.context import FitContext
 from pllbench.fitting.fit import fit
 from pllbench.fitting.learner import Learner
 from pllbench.fitting.models import FittedModel
 from pllbench.fitting.selection import Diverged
 from pllbench.methods.base import ContractError, Method, NotApplicable
+from pllbench.training.data import TrainingData
 from pllbench.training.hardware import Hardware, ask_for_determinism
-from pllbench.training.lesson import Lesson
 
 
-def fit_single(learner: Learner, lesson: Lesson, device: str) -> tuple[Learner, FittedModel]:
-    """The learner with the settings that its search chose, and the model."""
+def fit_single(learner: Learner, train_set: TrainingData, device: str) -> tuple[Learner, FittedModel]:
+    """Return the learner with the settings that its search chose, and the model."""
     ask_for_determinism(device)
     try:
-        (model,) = fit(learner, [lesson], Conditions(Hardware(device)))
+        (model,) = fit(learner, [train_set], FitContext(Hardware(device)))
     except Diverged as error:
         raise InputError(f"{learner.method.name}: {error}.") from None
     if model.failure:
         raise InputError(f"{learner.method.name} {model.failure}.")
-    model.predict(lesson.features[:2])  # It refuses a `predict` that gives anything but labels.
+    model.predict(train_set.features[:2])  # It refuses a `predict` that gives anything but labels.
     return learner.with_values(model.selection.chosen.settings) if model.selection else learner, model
 
 
 @contextmanager
-def own_method(method: type[Method]) -> Iterator[None]:
-    """For a command, which shows no traceback but that of a user's code."""
-    with own_code(f"{method.name} failed") if method.code_hash else nullcontext():
+def method_errors(method: type[Method]) -> Iterator[None]:
+    """Turn a method's refusals and faults into messages. Only a user's code gets a traceback."""
+    with user_code(f"{method.name} failed") if method.is_user_code else nullcontext():
         try:
             yield
         except NotApplicable as reason:

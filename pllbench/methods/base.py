@@ -42,7 +42,8 @@ class Method:
     title: ClassVar[str]  # In tables.
     citation: ClassVar[str] = ""
     version: ClassVar[int] = 1  # Part of every run's key: raise it when results change.
-    code_hash: ClassVar[str] = ""  # `load_method` sets it for a method from outside pllbench. It is in the key too.
+    is_user_code: ClassVar[bool] = False  # `load_method` sets this for a method from outside pllbench,
+    code_hash: ClassVar[str] = ""  # and the hash of its code, which is in every run's key too.
     note: ClassVar[str] = ""  # A sentence for the set-up of every report that shows the method.
     developed_on: ClassVar[tuple[str, ...]] = ()  # Data sets that its defaults were chosen on; tables mark them.
     settings_type: ClassVar[type[Settings]] = Settings

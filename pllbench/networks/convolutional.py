@@ -23,7 +23,7 @@ def lenet(shape: Shape) -> Backbone:
 
 
 def lenet_bn(shape: Shape) -> Backbone:
-    """The network of PLCR's experiments on 28-pixel images."""
+    """Build the network of PLCR's experiments on 28-pixel images."""
     channels, height, width = shape
     _require_size("lenet-bn", shape, 4)
     return ImageBackbone(
@@ -44,7 +44,7 @@ def _require_size(name: str, shape: Shape, least: int) -> None:
 
 
 def resnet18(shape: Shape) -> Backbone:
-    """He, Zhang, Ren and Sun's ImageNet network (CVPR 2016) in its 32-pixel form: a 3×3 stem with no pooling."""
+    """Build He, Zhang, Ren and Sun's ImageNet network (CVPR 2016) for 32 pixels: a 3×3 stem with no pooling."""
     return _residual_network(shape, widths=(64, 128, 256, 512), blocks=(2, 2, 2, 2))
 
 
@@ -53,12 +53,12 @@ def resnet34(shape: Shape) -> Backbone:
 
 
 def resnet32(shape: Shape) -> Backbone:
-    """He, Zhang, Ren and Sun's CIFAR network (CVPR 2016), with projection shortcuts."""
+    """Build He, Zhang, Ren and Sun's CIFAR network (CVPR 2016), with projection shortcuts."""
     return _residual_network(shape, widths=(16, 32, 64), blocks=(5, 5, 5))
 
 
 def wide_resnet(shape: Shape, depth: int, widening: int) -> Backbone:
-    """Zagoruyko and Komodakis' network (BMVC 2016), without dropout."""
+    """Build Zagoruyko and Komodakis' network (BMVC 2016), without dropout."""
     widths = (16, 16 * widening, 32 * widening, 64 * widening)
     layers = [_convolution(shape[0], widths[0], size=3, stride=1)]
     for (inputs, outputs), stride in zip(pairwise(widths), (1, 2, 2), strict=True):

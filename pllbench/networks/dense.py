@@ -9,7 +9,7 @@ from pllbench.networks.backbone import Backbone, Shape, xavier_linear
 
 
 def linear(shape: Shape) -> Backbone:
-    """No layers: the method's own head is the whole model."""
+    """Build a backbone without layers, so that the method's own head is the whole model."""
     return Backbone(shape, math.prod(shape))
 
 
@@ -18,7 +18,7 @@ def mlp(shape: Shape) -> Backbone:
 
 
 def mlp_bn(shape: Shape) -> Backbone:
-    """The five-layer perceptron of PRODEN's experiments."""
+    """Build the five-layer perceptron of PRODEN's experiments."""
     widths = [math.prod(shape), 300, 301, 302, 303]
     layers: list[nn.Module] = []
     for inputs, outputs in itertools.pairwise(widths):

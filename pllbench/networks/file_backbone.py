@@ -7,8 +7,8 @@ from typing import Any, Self
 from torch import nn
 
 from pllbench.errors import InputError
-from pllbench.external.own_code import own_code
 from pllbench.external.snapshot import Snapshot, take_snapshot
+from pllbench.external.user_code import user_code
 from pllbench.hashing import hash_values
 from pllbench.networks.backbone import Shape
 
@@ -21,7 +21,7 @@ class FileBackbone(str):
 
     @classmethod
     def read(cls, text: str) -> Self:
-        """Nothing is imported yet."""
+        """Read the file, and import nothing yet."""
         file, _, attribute = text.rpartition(":")
         path = Path(file).expanduser()
         if path.suffix.lower() != ".py" or not path.is_file() or not attribute:
@@ -36,7 +36,7 @@ class FileBackbone(str):
 
     def load(self) -> Callable[[Shape], nn.Module]:
         path = self.snapshot.files[0].path
-        with own_code(f"{path} could not be imported"):
+        with user_code(f"{path} could not be imported"):
             build: Any = getattr(self.snapshot.load(), self.attribute, None)
         if not callable(build):
             raise InputError(f"{path} has no function or class {self.attribute}. Name one that takes an input's shape.")
@@ -48,7 +48,7 @@ def names_backbone_file(text: str) -> bool:
 
 
 def without_path(settings: dict[str, Any]) -> dict[str, Any]:
-    """As a run's key holds them. The code's hash tells one file from another."""
+    """Drop the path of a backbone's file from the settings. In a run's key, the code's hash tells files apart."""
     backbone = settings.get("backbone")
     if isinstance(backbone, str) and names_backbone_file(backbone):
         return settings | {"backbone": f"file:{backbone.rpartition(':')[2]}"}

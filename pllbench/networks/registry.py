@@ -31,16 +31,15 @@ BACKBONES: dict[str, Callable[[Shape], Backbone]] = {
 }
 NEED_IMAGES = BACKBONES.keys() - {"linear", "mlp", "mlp-bn"}
 ALIASES = {"mlp-500": "mlp", "lenet-5": "lenet"}
-# Packages' backbones of these names are older than pllbench's own, and so take their place.
-YIELDING_BACKBONES = {"lenet-bn", "resnet34", "wrn-28-2", "wrn-28-10", "wrn-34-10"}
 
 
 def backbone_plugins() -> Plugins:
-    return Plugins("backbone", [*BACKBONES.keys() - YIELDING_BACKBONES, *ALIASES])
+    return Plugins("backbone")
 
 
 def is_built_in(name: str) -> bool:
-    return name in BACKBONES and not (name in YIELDING_BACKBONES and name in backbone_plugins().offers)
+    """Tell whether the name means pllbench's own backbone. A package's backbone of that name shadows it."""
+    return name in BACKBONES and name not in backbone_plugins().offers
 
 
 def resolve_backbone(text: str) -> str:
@@ -64,7 +63,7 @@ def needs_images(name: str) -> bool:
 
 
 def backbone_hash(name: str) -> str:
-    """What a run's key holds of a backbone from outside. No user's file is imported for it."""
+    """Return what a run's key holds of a backbone from outside. No user's file is imported for it."""
     if is_built_in(name := resolve_backbone(name)):
         return ""
     if isinstance(name, FileBackbone):
@@ -73,6 +72,11 @@ def backbone_hash(name: str) -> str:
         return pretrained.content_hash(name)
     backbone_plugins().load(name)  # Says so if it cannot be imported.
     return module_hash(import_module(backbone_plugins().entry(name).module))
+
+
+def backbone_commit(name: str) -> str:
+    """Return `backbone_hash`, or for a pretrained network the Hub's commit, which records of version 0.1 hold."""
+    return pretrained.revision(name) if _is_pretrained(name) else backbone_hash(name)
 
 
 def _is_pretrained(name: str) -> bool:

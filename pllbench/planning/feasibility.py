@@ -6,10 +6,10 @@ from dataclasses import replace
 from importlib import import_module
 
 from pllbench.errors import InputError, within
-from pllbench.external.apart import Crashed, apart
-from pllbench.external.own_code import OwnCodeError
+from pllbench.external.subprocess_calls import Crashed, call_in_subprocess
+from pllbench.external.user_code import UserCodeError
 from pllbench.fitting.learner import DeepLearner, Learner
-from pllbench.fitting.method_settings import check_backbone
+from pllbench.fitting.method_settings import check_backbone, training_names
 from pllbench.methods.base import NotApplicable
 from pllbench.methods.classical.memory import require_memory
 from pllbench.planning.sampling import Sampling
@@ -17,17 +17,22 @@ from pllbench.training.capacity import Footprint
 
 
 def checked_learner(learner: DeepLearner, sampling: Sampling) -> DeepLearner:
-    """With the layout of a method from outside."""
+    """Check a learner's networks, and find out how a user's method can be stacked."""
     check_networks(learner, sampling)
-    return learner if refusal(learner, sampling) else learner.probed(sampling.data.shape, sampling.data.classes, apart)
+    return (
+        learner
+        if refusal(learner, sampling)
+        else learner.probed(sampling.data.shape, sampling.data.classes, call_in_subprocess)
+    )
 
 
 def check_networks(learner: DeepLearner, sampling: Sampling) -> None:
-    """Each backbone of the search, with the smallest batch that it will meet. A user's fault is left to its runs."""
+    """Try each backbone of the search on the smallest batch that it will meet. A user's fault is left to its runs."""
     space, rows = learner.tuning.space if learner.tuning else {}, sampling.train_examples(0)
     if learner.tuning:
         rows -= math.ceil(rows / learner.tuning.inner_folds_of(rows)[0])
-    backbones, sizes = (space.get(key, [getattr(learner.training, key)]) for key in ("backbone", "batch_size"))
+    names = training_names(learner.method)
+    backbones, sizes = (space.get(names[key], [getattr(learner.training, key)]) for key in ("backbone", "batch_size"))
     assert isinstance(backbones, list) and isinstance(sizes, list)
     if learner.backbone_hash:
         import_module("torch._dynamo")  # A pass without values needs it, and each copy of the process would load it.
@@ -36,17 +41,17 @@ def check_networks(learner: DeepLearner, sampling: Sampling) -> None:
         smallest = learner.training.model_copy(update={"backbone": backbone, "batch_size": min(sizes)})
         with (
             within(f"{learner.method.name} with the backbone {backbone} on {sampling.data.name}"),
-            suppress(OwnCodeError, Crashed),
+            suppress(UserCodeError, Crashed),
         ):
             footprint_of(replace(learner, training=smallest), sampling, max(1, rows))
 
 
 def footprint_of(learner: DeepLearner, sampling: Sampling, examples: int) -> Footprint:
-    return learner.footprint(sampling.data.shape, sampling.data.classes, examples, apart)
+    return learner.footprint(sampling.data.shape, sampling.data.classes, examples, call_in_subprocess)
 
 
 def refusal(learner: Learner, sampling: Sampling) -> str:
-    """Why its runs will decline on this machine's CPU, if they will."""
+    """Say why the learner's runs will decline on this machine's CPU, if they will."""
     try:
         if isinstance(learner, DeepLearner):
             require_memory(footprint_of(learner, sampling, sampling.train_examples(0)).least_bytes)

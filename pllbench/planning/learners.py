@@ -6,67 +6,66 @@ from typing import Any
 from pllbench.data.dataset import DatasetInfo
 from pllbench.errors import InputError
 from pllbench.fitting.learner import ClassicalLearner, DeepLearner, Learner, new_learner
-from pllbench.fitting.method_settings import (
-    IMAGE_KEYS,
-    TRAINING_KEYS,
-    for_training,
-    is_deep,
-    own_ranges,
-)
+from pllbench.fitting.method_settings import declared_ranges, for_training, method_keys, training_names
 from pllbench.fitting.search import Tuning
 from pllbench.networks.file_backbone import FileBackbone
 from pllbench.networks.registry import backbone_hash
 from pllbench.planning.feasibility import checked_learner
+from pllbench.planning.method_specs import MethodSpec
 from pllbench.planning.protocol import Section
 from pllbench.planning.request import Overrides
-from pllbench.planning.rows import Row
 from pllbench.planning.sampling import Sampling
+from pllbench.training_keys import Trait, keys_with
 
 MOST_SETTINGS = 100_000
 
 
-def make_learner(row: Row, sampling: Sampling, section: Section, overrides: Overrides, checked: bool = True) -> Learner:
-    learner = _own_learner(row, sampling, section, overrides)
-    if row.variant and row.follows in overrides.from_tuned:
-        varied = _own_learner(Row(row.follows, row.title, row.method), sampling, section, overrides)
-        learner = _from_search_of(varied, learner, row)
+def make_learner(
+    spec: MethodSpec, sampling: Sampling, section: Section, overrides: Overrides, checked: bool = True
+) -> Learner:
+    learner = _resolved_learner(spec, sampling, section, overrides)
+    if spec.variant and spec.follows in overrides.from_tuned:
+        varied = _resolved_learner(MethodSpec(spec.follows, spec.title, spec.method), sampling, section, overrides)
+        learner = _from_search_of(varied, learner, spec)
     return checked_learner(learner, sampling) if checked and isinstance(learner, DeepLearner) else learner
 
 
-def _from_search_of(varied: Learner, learner: Learner, row: Row) -> Learner:
-    """Each trial starts from its own search. Another trial's would have been made on this one's test rows."""
+def _from_search_of(varied: Learner, learner: Learner, spec: MethodSpec) -> Learner:
+    """Give a variant the search of the method that it varies.
+
+    Each trial starts from its own search. Another trial's would have been made on this one's test rows.
+    """
     if varied.tuning is None:
-        raise InputError(f"--from-tuned {row.follows}: that method is not tuned here. Add --tune N.")
-    theirs, ours = _every_key(varied), _every_key(learner)
-    unvaried = {key: value for key, value in theirs.items() if key in row.variant or ours[key] != value}
+        raise InputError(f"--from-tuned {spec.follows}: that method is not tuned here. Add --tune N.")
+    theirs, ours = varied.all_settings, learner.all_settings
+    unvaried = {key: value for key, value in theirs.items() if key in spec.variant or ours[key] != value}
     return replace(learner, tuning=varied.tuning.model_copy(update={"unvaried": unvaried}))
 
 
-def _every_key(learner: Learner) -> dict[str, Any]:
-    return (learner.training.model_dump() if isinstance(learner, DeepLearner) else {}) | learner.settings.model_dump()
-
-
-def _own_learner(row: Row, sampling: Sampling, section: Section, overrides: Overrides) -> Learner:
-    method, deep, data = row.method, is_deep(row.method), sampling.data
-    start = for_training(method, vars(section))
-    start |= method.presets(data.name, data.has_images, sampling.candidates)
+def _resolved_learner(spec: MethodSpec, sampling: Sampling, section: Section, overrides: Overrides) -> Learner:
+    method, data = spec.method, sampling.data
+    names = training_names(method)
+    # A built-in method's presets are for the catalogue's set of that name.
+    dataset = "" if data.is_users and not method.is_user_code else data.name
+    start = for_training(method, vars(section)) | method.presets(dataset, data.has_images, sampling.candidates)
     fixed = {
-        **_followed(row, section.settings),
-        **section.settings.get(row.name, {}),
+        **_entries(section.settings, spec.follows, spec),
+        **_entries(section.settings, spec.name, spec),
         **for_training(method, overrides.shared),
-        **_followed(row, overrides.by_method),
-        **row.variant,
-        **overrides.by_method.get(row.name, {}),
+        **_entries(overrides.by_method, spec.follows, spec),
+        **spec.variant,
+        **overrides.by_method.get(spec.name, {}),
     }
-    learner = new_learner(method, _for_data(start | fixed, row, data), row.name)
+    learner = new_learner(method, _for_data(start | fixed, spec, data), spec.name)
     ranges = {
         **for_training(method, section.search),
-        **(own_ranges(method) if method.code_hash and section.tune else method.search),
-        **_followed(row, section.search),
-        **section.search.get(row.name, {}),
+        **(declared_ranges(method) if method.is_user_code and section.tune else method.search),
+        **_entries(section.search, spec.follows, spec),
+        **_entries(section.search, spec.name, spec),
     }
-    space = {key: values for key, values in _for_data(ranges, row, data).items() if key not in fixed and values != []}
-    steps = section.steps if deep and "epochs" not in fixed and not (section.tune and "epochs" in space) else None
+    space = {key: values for key, values in _for_data(ranges, spec, data).items() if key not in fixed and values != []}
+    epochs = names.get("epochs")
+    steps = section.steps if epochs and epochs not in fixed and not (section.tune and epochs in space) else None
     tuning = None
     if section.tune > MOST_SETTINGS and not all(isinstance(values, list) for values in space.values()):
         raise InputError(f"A search takes {MOST_SETTINGS:,} settings at most, not {section.tune:,}. Lower --tune.")
@@ -86,29 +85,35 @@ def _own_learner(row: Row, sampling: Sampling, section: Section, overrides: Over
     if steps:
         rows = tuning.fitted_rows(sampling.train_examples(0)) if tuning else sampling.train_examples(0)
         training = training.model_copy(update={"epochs": training.epochs_for(steps, rows)})
-    searched = space.get("backbone", []) if tuning else []
+    searched = space.get(names["backbone"], []) if tuning else []
     if any(isinstance(name, FileBackbone) for name in searched):
         raise InputError("A search cannot try a backbone from a file. Give each such backbone a variant of its own.")
     backbones = sorted({training.backbone, *searched})
     return replace(learner, training=training, tuning=tuning, backbone_hash="".join(map(backbone_hash, backbones)))
 
 
-def stated_overrides(row: Row, data: DatasetInfo, overrides: Overrides) -> dict[str, Any]:
-    """What `--set METHOD.KEY=VALUE` changes in this row."""
-    followed = {key: value for key, value in _followed(row, overrides.by_method).items() if key not in row.variant}
-    return _for_data(followed | overrides.by_method.get(row.name, {}), row, data)
+def stated_overrides(spec: MethodSpec, data: DatasetInfo, overrides: Overrides) -> dict[str, Any]:
+    """Return what `--set METHOD.KEY=VALUE` changes in this row."""
+    followed = {
+        key: value
+        for key, value in _entries(overrides.by_method, spec.follows, spec).items()
+        if key not in spec.variant
+    }
+    return _for_data(followed | overrides.by_method.get(spec.name, {}), spec, data)
 
 
-def _for_data(values: dict[str, Any], row: Row, data: DatasetInfo) -> dict[str, Any]:
-    """Without the keys that do nothing on this data, which would only make equal runs look different."""
-    idle = () if data.has_images else for_training(row.method, dict.fromkeys(IMAGE_KEYS))
+def _for_data(values: dict[str, Any], spec: MethodSpec, data: DatasetInfo) -> dict[str, Any]:
+    """Drop the keys that do nothing on this data, which would only make equal runs look different."""
+    idle = () if data.has_images else for_training(spec.method, dict.fromkeys(keys_with(Trait.IMAGES_ONLY)))
     return {key: value for key, value in values.items() if key not in idle}
 
 
-def _followed(row: Row, by_method: dict[str, Any]) -> dict[str, Any]:
-    """The followed method's entries, as far as this row's method has those keys."""
-    entries = by_method.get(row.follows, {})
-    if not entries or row.follows == row.method.name:
-        return entries
-    keys = {*row.method.settings_type.model_fields, *TRAINING_KEYS}
-    return {key: value for key, value in entries.items() if key in keys}
+def _entries(by_method: dict[str, Any], name: str, spec: MethodSpec) -> dict[str, Any]:
+    """Return the entries under a name, as far as the spec's method has those keys.
+
+    A control has fewer keys than the method that it follows, and so may a user's method than the one that it shadows.
+    """
+    entries = by_method.get(name, {})
+    if not isinstance(entries, dict):  # The range of a training key that has the method's name.
+        return {}
+    return {key: value for key, value in entries.items() if key in method_keys(spec.method)}

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from pllbench.candidates.setting import NATURAL, CandidateSetting
 from pllbench.candidates.spelling import checked_imbalance, parse_setting
@@ -13,23 +14,24 @@ from pllbench.data.dataset import DatasetInfo
 from pllbench.data.store import BUILT_IN, DataStore
 from pllbench.errors import InputError
 from pllbench.external.loading import names_a_file
-from pllbench.external.own_code import OwnCodeError, own_code
-from pllbench.fitting.learner import DeepLearner
-from pllbench.fitting.method_settings import IMAGE_KEYS, for_training
+from pllbench.external.user_code import UserCodeError, user_code
+from pllbench.fitting.learner import DeepLearner, Learner
+from pllbench.fitting.method_settings import for_training, training_names
 from pllbench.methods.base import Settings
 from pllbench.methods.deep.cc import CC
 from pllbench.planning.feasibility import check_networks, refusal
 from pllbench.planning.learners import make_learner, stated_overrides
+from pllbench.planning.method_specs import ALL, MethodSpec, MethodSpecs, add_method, default_specs
 from pllbench.planning.protocol import Protocol, Section, load_protocol
 from pllbench.planning.protocol_tables import protocol_tables
 from pllbench.planning.request import Overrides, Request, parse_overrides
-from pllbench.planning.rows import ROWS, Row, Rows, add_row
 from pllbench.planning.runs import Run, TrialSpec
 from pllbench.planning.sampling import make_sampling
-from pllbench.planning.sweeps import sweep_rows
+from pllbench.planning.shadowing import shadow_notices
+from pllbench.planning.sweeps import sweep_specs
 from pllbench.results.plan import Cell, DatasetFacts, Plan, PlannedRun, Role, TuningFacts
+from pllbench.training_keys import Trait, keys_with
 
-ALL = "all"
 MOST_RUNS = 200_000  # Planning them takes half a minute.
 TRUE_LABELS = CandidateSetting("r", (0,))
 
@@ -45,9 +47,12 @@ class Planned:
 
 
 def make_plan(request: Request, store: DataStore, protocol: Protocol | None = None) -> Planned:
-    """A cluster job passes the protocol as it was submitted, so that it reads neither that file nor a method's."""
+    """Turn a request into a plan.
+
+    A cluster job passes the protocol as it was submitted, so that it reads neither that file nor a method's.
+    """
     protocol, methods = with_methods(request, store, protocol)
-    overrides = parse_overrides(request, protocol.rows)
+    overrides = parse_overrides(request, protocol.specs)
     if overrides.sweeps and not request.methods:
         methods = tuple(overrides.sweeps)
     notices: list[str] = []
@@ -60,7 +65,9 @@ def make_plan(request: Request, store: DataStore, protocol: Protocol | None = No
     if request.imbalance and (real := [data.name for data in datasets if data.has_candidates]):
         notices.append(f"--imbalance is for fully labelled sets, and changes nothing on {', '.join(real)}.")
 
-    sections = [protocol.section(data.name, data.kind).model_copy(update=overrides.tuning) for data in datasets]
+    sections = [
+        protocol.section(data.name, data.kind, data.is_users).model_copy(update=overrides.tuning) for data in datasets
+    ]
     if (request.select or request.strategy) and not any(section.tune for section in sections):
         raise InputError("--select and --strategy shape a search, and nothing is tuned here. Add --tune N.")
     failures: dict[str, str] = {}
@@ -75,10 +82,13 @@ def make_plan(request: Request, store: DataStore, protocol: Protocol | None = No
         for cell in _cells_of(data, section, settings, pinned, protocol, overrides, failures)
     ]
     if not cells:
-        raise OwnCodeError("\n".join(dict.fromkeys(failures.values())))
+        raise UserCodeError("\n".join(dict.fromkeys(failures.values())))
     named = [*(cell.method for cell, _ in cells if not cell.is_swept), *failures]
-    _check_overrides_apply(overrides, [protocol.rows[name] for name in named])
-    _check_image_keys(overrides, datasets, protocol.rows)
+    _check_overrides_apply(overrides, [protocol.specs[name] for name in named])
+    _check_image_keys(overrides, datasets, protocol.specs)
+    notices += shadow_notices(
+        [protocol.specs[name] for name in named], (runs[0].learner for _, runs in cells), datasets
+    )
     notices += _layout_notices(cells)
     for cell, (run, *_) in cells:
         if reason := refusal(run.learner, run.trial.sampling):
@@ -90,10 +100,13 @@ def make_plan(request: Request, store: DataStore, protocol: Protocol | None = No
         experiment=name,
         created_ns=time.time_ns(),
         overrides=overrides.shared,
-        method_order=list(dict.fromkeys([*listed, *protocol.rows])),
+        method_order=list(dict.fromkeys([*listed, *protocol.specs])),
         dataset_order=list(dict.fromkeys([*protocol.datasets, *store.known_names()])),
         protocol_tables=protocol_tables(request, protocol, store, datasets),
-        datasets=[DatasetFacts(**data.model_dump(), features=math.prod(data.shape)) for data in datasets],
+        datasets=[
+            DatasetFacts(**data.model_dump(), is_users=data.is_users, features=math.prod(data.shape))
+            for data in datasets
+        ],
         cells=[cell for cell, _ in cells],
     )
     # Cells may share their runs: the ceiling is the same at every r.
@@ -102,28 +115,32 @@ def make_plan(request: Request, store: DataStore, protocol: Protocol | None = No
 
 
 def with_methods(request: Request, store: DataStore, protocol: Protocol | None) -> tuple[Protocol, tuple[str, ...]]:
-    """Files and classes are loaded first, so that the protocol may name them. Other names may be its variants."""
-    rows = dict(ROWS)
+    """Load the protocol, and return it with the names of the requested methods.
+
+    Files and classes are loaded first, so that the protocol may name them. Other names may be its variants.
+    """
+    specs = default_specs()
     texts = [
-        each if isinstance(each, str) and not names_a_file(each) else add_row(each, rows) for each in request.methods
+        each if isinstance(each, str) and not names_a_file(each) else add_method(each, specs)
+        for each in request.methods
     ]
-    protocol = protocol or load_protocol(request.protocol, store.resolve, rows)
-    rows = dict(protocol.rows)
-    methods = tuple(ALL if text.casefold() == ALL else add_row(text, rows) for text in texts or [ALL])
-    return replace(protocol, rows=rows), methods
+    protocol = protocol or load_protocol(request.protocol, store.resolve, specs)
+    specs = dict(protocol.specs)
+    methods = tuple(ALL if text.casefold() == ALL else add_method(text, specs) for text in texts or [ALL])
+    return replace(protocol, specs=specs), methods
 
 
 def _asked_settings(request: Request, protocol: Protocol) -> tuple[CandidateSetting, ...]:
-    """A protocol's flip matrix may be named by its hash, as the hints do."""
+    """Parse the requested candidate settings. A protocol's flip matrix may be named by its hash, as the hints do."""
     known = {str(setting): setting for _, table in protocol.layers for setting in table.get("candidates", [])}
     asked = [*(f"r={count}" for count in request.r), *request.candidates]
     return tuple(dict.fromkeys(known.get(a) or parse_setting(a) if isinstance(a, str) else a for a in asked))
 
 
-def _rows_of(request: Request, section: Section, protocol: Protocol, overrides: Overrides) -> list[Row]:
+def _specs_of(request: Request, section: Section, protocol: Protocol, overrides: Overrides) -> list[MethodSpec]:
     names = (name for text in map(str, request.methods) for name in (section.methods if text == ALL else [text]))
-    rows = [protocol.rows[name] for name in dict.fromkeys(names)]
-    return [each for row in rows for each in (row, *sweep_rows(row, overrides.sweeps.get(row.name, {})))]
+    specs = [protocol.specs[name] for name in dict.fromkeys(names)]
+    return [each for spec in specs for each in (spec, *sweep_specs(spec, overrides.sweeps.get(spec.name, {})))]
 
 
 def _choose_datasets(request: Request, protocol: Protocol, store: DataStore, notices: list[str]) -> list[DatasetInfo]:
@@ -152,23 +169,23 @@ def _cells_of(
     if not data.has_labels and section.tune and section.select == "oracle":
         raise InputError(f"Oracle selection needs true labels, and {data.name} has none. Use --select covering-rate.")
     seeds = range(first_seed, first_seed + (request.trials or section.trials))
-    rows = _rows_of(request, section, protocol, overrides)
-    failures |= {row.name: row.failure for row in rows if row.failure}
+    specs = _specs_of(request, section, protocol, overrides)
+    failures |= {spec.name: spec.failure for spec in specs if spec.failure}
     for setting in _settings_of(data, asked or section.candidates, request):
-        for row in (row for row in rows if not row.failure):
-            sampling = make_sampling(data, drawn_setting(setting, row.role), section)
+        for spec in (spec for spec in specs if not spec.failure):
+            sampling = make_sampling(data, drawn_setting(setting, spec.role), section)
             try:
-                with own_code(f"{row.name} failed on {data.name}") if row.method.code_hash else nullcontext():
-                    learner = make_learner(row, sampling, section, overrides)
-            except OwnCodeError as error:
-                failures.setdefault(row.name, str(error))
+                with user_code(f"{spec.name} failed on {data.name}") if spec.method.is_user_code else nullcontext():
+                    learner = make_learner(spec, sampling, section, overrides)
+            except UserCodeError as error:
+                failures.setdefault(spec.name, str(error))
                 continue
             if sampling.generator:
                 check_networks(DeepLearner(CC, Settings(), sampling.generator), sampling)
             folds = range(sampling.folds or 1)[: section.tested_folds]
             trials = [TrialSpec(sampling, seed, fold) for seed in seeds for fold in folds]
             runs = [Run(trial, learner, is_first=trial is trials[0]) for trial in trials]
-            yield _with_published(_describe_cell(row, str(setting), runs, protocol, overrides), data, section), runs
+            yield _with_published(_describe_cell(spec, str(setting), runs, protocol, overrides), data, section), runs
 
 
 def _with_published(cell: Cell, data: DatasetInfo, section: Section) -> Cell:
@@ -179,7 +196,7 @@ def _with_published(cell: Cell, data: DatasetInfo, section: Section) -> Cell:
 
 
 def drawn_setting(setting: CandidateSetting, role: Role) -> CandidateSetting:
-    """A ceiling has the true labels of the same rows."""
+    """Return the setting that a row's sets are drawn by. A ceiling gets the true labels of the same rows."""
     return TRUE_LABELS.with_imbalance(setting.imbalance) if role == "ceiling" else setting
 
 
@@ -199,36 +216,36 @@ def _check_size(
 ) -> None:
     runs = 0
     for data, section in parts:
-        rows = sum(len(section.methods) if name == ALL else 1 for name in methods)
-        rows += sum(math.prod(map(len, axes.values())) for axes in overrides.sweeps.values())
+        specs = sum(len(section.methods) if name == ALL else 1 for name in methods)
+        specs += sum(math.prod(map(len, axes.values())) for axes in overrides.sweeps.values())
         folds = 1 if data.test_examples else min(section.folds, section.tested_folds or section.folds)
         settings = len(_settings_of(data, asked or section.candidates, request))
-        runs += (request.trials or section.trials) * folds * rows * settings
+        runs += (request.trials or section.trials) * folds * specs * settings
     if runs > MOST_RUNS:
         raise InputError(f"That is {runs:,} runs, and one command takes {MOST_RUNS:,}. Lower --trials, or split it up.")
 
 
-def _check_overrides_apply(overrides: Overrides, rows: list[Row]) -> None:
-    for method in overrides.by_method.keys() - {name for row in rows for name in (row.name, row.follows)}:
+def _check_overrides_apply(overrides: Overrides, specs: list[MethodSpec]) -> None:
+    for method in overrides.by_method.keys() - {name for spec in specs for name in (spec.name, spec.follows)}:
         raise InputError(f"--set names {method}, which is not among the methods to run. Add it to --methods.")
-    for method in overrides.sweeps.keys() - {row.name for row in rows}:
+    for method in overrides.sweeps.keys() - {spec.name for spec in specs}:
         raise InputError(f"--sweep names {method}, which is not among the methods to run. Add it to --methods.")
-    for method in set(overrides.from_tuned) - {*overrides.sweeps, *(row.follows for row in rows if row.variant)}:
+    for method in set(overrides.from_tuned) - {*overrides.sweeps, *(spec.follows for spec in specs if spec.variant)}:
         raise InputError(f"--from-tuned names {method}, and no variant of it is to run. Add one, or a --sweep.")
 
 
-def _check_image_keys(overrides: Overrides, datasets: list[DatasetInfo], rows: Rows) -> None:
+def _check_image_keys(overrides: Overrides, datasets: list[DatasetInfo], specs: MethodSpecs) -> None:
     if not any(data.has_images for data in datasets):
-        named = (for_training(rows[name].method, values) for name, values in overrides.by_method.items())
-        for key in set(IMAGE_KEYS) & set(overrides.shared).union(*named):
+        named = (for_training(specs[name].method, values) for name, values in overrides.by_method.items())
+        for key in set(keys_with(Trait.IMAGES_ONLY)) & set(overrides.shared).union(*named):
             raise InputError(f"--set names {key}, which changes images alone, and no set here has any. Leave it out.")
-        swept = (for_training(rows[name].method, axes) for name, axes in overrides.sweeps.items())
-        for key in set(IMAGE_KEYS) & set().union(*swept):
+        swept = (for_training(specs[name].method, axes) for name, axes in overrides.sweeps.items())
+        for key in set(keys_with(Trait.IMAGES_ONLY)) & set().union(*swept):
             raise InputError(f"--sweep names {key}, which changes images alone, and no set here has any. Leave it out.")
 
 
 def _layout_notices(cells: list[tuple[Cell, list[Run]]]) -> list[str]:
-    """Nothing is said of a method whose runs will show an exception."""
+    """Say which of the user's methods cannot be stacked, except those whose runs will show an exception."""
     obstacles = {
         (cell.method, layout.obstacle): None
         for cell, (run, *_) in cells
@@ -240,35 +257,49 @@ def _layout_notices(cells: list[tuple[Cell, list[Run]]]) -> list[str]:
     return [f"{method} cannot be stacked, so its models train singly: {obstacle}." for method, obstacle in obstacles]
 
 
-def _describe_cell(row: Row, candidates: str, runs: list[Run], protocol: Protocol, overrides: Overrides) -> Cell:
-    sampling, learner, method = runs[0].trial.sampling, runs[0].learner, row.method
+def _describe_cell(
+    spec: MethodSpec, candidates: str, runs: list[Run], protocol: Protocol, overrides: Overrides
+) -> Cell:
+    sampling, learner, method = runs[0].trial.sampling, runs[0].learner, spec.method
     tuning, note = learner.tuning, method.note
     if tuning and tuning.unvaried:
-        title = protocol.rows[row.follows].title
+        title = protocol.specs[spec.follows].title
         note = f"{note} In each trial, the variants of {title} start from the settings that its search chose.".strip()
     return Cell(
         dataset=sampling.data.name,
         candidates=candidates,
-        method=row.name,
-        title=row.title,
-        role=row.role,
-        variant_of=method.name if row.name != method.name else "",
-        variant=row.variant,
-        is_swept=row.is_swept,
+        method=spec.name,
+        title=spec.title,
+        role=spec.role,
+        variant_of=method.name if spec.name != method.name else "",
+        variant=spec.variant,
+        is_swept=spec.is_swept,
         tuning=TuningFacts(**tuning.model_dump(), keys=sorted(tuning.space.keys() - tuning.unvaried.keys()))
         if tuning
         else None,
         family="deep" if isinstance(learner, DeepLearner) else "classical",
         protocol=protocol.name,
         fingerprint=runs[0].fingerprint,
-        settings=learner.resolved,
-        overrides=stated_overrides(row, sampling.data, overrides),
+        identity=runs[0].identity.model_copy(update={"seed": 0, "fold": 0}),
+        settings=_shown_settings(learner),
+        overrides=stated_overrides(spec, sampling.data, overrides),
         note=note,
-        own_code=bool(method.code_hash),
         citation=method.citation,
         developed_on=[CATALOGUE[name].title if name in CATALOGUE else name for name in method.developed_on],
         folds=sampling.folds,
-        drawing=sampling.drawing,
+        matrix_file=sampling.setting.matrix_file,
         train_subset=sampling.train_subset,
         runs=[PlannedRun(run.trial.seed, run.trial.fold, run.key) for run in runs],
     )
+
+
+def _shown_settings(learner: Learner) -> dict[str, Any]:
+    """Return the settings as reports show them.
+
+    Reports take `lr` and the like for the training keys, so a user's setting that shadows one is `own_lr` there.
+    """
+    settings = dict(learner.resolved)
+    for key, name in training_names(learner.method).items():
+        if name != key:
+            settings |= {f"own_{key}": settings[key], key: settings.pop(name)}
+    return settings

@@ -15,21 +15,35 @@ from pllbench.data.catalogue import CATALOGUE
 from pllbench.data.dataset import Kind
 from pllbench.data.entries import AnnotatedEntry
 from pllbench.errors import InputError, within
-from pllbench.external.loading import names_a_file
-from pllbench.fitting.method_settings import TRAINING_KEYS, check_assignments, check_ranges
+from pllbench.external.loading import method_plugins, names_a_file
+from pllbench.fitting.method_settings import check_assignments, check_ranges, is_deep
 from pllbench.fitting.search import Criterion, Strategy, Values
 from pllbench.methods.base import Settings
 from pllbench.methods.deep.contract import DeepMethod
-from pllbench.methods.registry import ALIASES
+from pllbench.methods.registry import METHODS
 from pllbench.names import loose, resolve_name
 from pllbench.networks.file_backbone import names_backbone_file
-from pllbench.planning.rows import RESERVED, ROWS, Row, Rows, add_row, plugin_rows
+from pllbench.planning.method_specs import (
+    ALL,
+    BUILT_IN_SPECS,
+    MethodSpec,
+    MethodSpecs,
+    add_method,
+    default_specs,
+    is_built_in,
+)
 from pllbench.planning.toml_files import read_toml
-from pllbench.training.settings import Optimizer, TrainingSettings
+from pllbench.training.settings import TrainingSettings
+from pllbench.training_keys import TRAINING_KEYS, Optimizer
 from pllbench.validation import validate
 
 SHIPPED = Path(__file__).parents[1] / "protocols"
 BASE = "paper"
+# In a protocol's list of methods, each stands for all built-in methods of its kind.
+KINDS = {
+    "deep": [name for name, method in METHODS.items() if is_deep(method)],
+    "classical": [name for name, method in METHODS.items() if not is_deep(method)],
+}
 
 
 class GeneratorSettings(TrainingSettings):
@@ -97,15 +111,21 @@ class Protocol:
     description: str
     datasets: list[str]
     seed: int
-    rows: Rows
-    layers: list[tuple[str, Values]]  # Each names `every`, a kind or `dataset.NAME`. Later ones win.
+    specs: MethodSpecs
+    layers: list[tuple[str, Values]]  # Each names `every`, a kind, `dataset.NAME` or `catalogue.NAME`. Later ones win.
 
-    def section(self, dataset: str, kind: Kind) -> Section:
-        """A set that annotates another's images takes that one's sections too."""
+    def section(self, dataset: str, kind: Kind, is_users: bool = False) -> Section:
+        """Merge all that the protocol says of one data set.
+
+        What a shipped protocol says of a catalogue set does not apply to a user's set of that name. A set that
+        annotates another's images takes that one's sections too.
+        """
+        names = [dataset]
+        if not is_users and isinstance(entry := CATALOGUE.get(dataset), AnnotatedEntry):
+            names.append(entry.images)
+        prefixes = ["dataset"] if is_users else ["dataset", "catalogue"]
+        scopes = ["every", kind, *(f"{prefix}.{name}" for prefix in prefixes for name in names)]
         values: Values = {}
-        scopes = ["every", kind, f"dataset.{dataset}"]
-        if kind == "images" and isinstance(entry := CATALOGUE.get(dataset), AnnotatedEntry):
-            scopes.append(f"dataset.{entry.images}")
         for scope, table in self.layers:
             if scope in scopes:
                 values = _merged(values, table | ({"steps": None} if "epochs" in table else {}))
@@ -116,8 +136,8 @@ def shipped_protocols() -> dict[str, Path]:
     return {path.stem: path for path in sorted(SHIPPED.glob("*.toml"))}
 
 
-def load_protocol(text: str, resolve_dataset: Callable[[str], str], known: Rows = ROWS) -> Protocol:
-    """A shipped protocol by name, or a file by path. What it leaves out comes from the protocol that it extends.
+def load_protocol(text: str, resolve_dataset: Callable[[str], str], known: MethodSpecs | None = None) -> Protocol:
+    """Load a shipped protocol by name, or a file by path. What it leaves out comes from the one that it extends.
 
     It may name the rows in `known`, methods of installed packages, and methods in files, with paths from its folder.
     """
@@ -127,19 +147,25 @@ def load_protocol(text: str, resolve_dataset: Callable[[str], str], known: Rows 
     with within(str(path)):
         datasets = [resolve_dataset(name) for name in file.datasets]
         tables = {scope: getattr(file, scope.replace("-", "_")) for scope in ("every", *get_args(Kind))}
-        tables |= {f"dataset.{resolve_dataset(name)}": table for name, table in file.dataset.items()}
+        prefix = "catalogue" if path.parent == SHIPPED else "dataset"
+        tables |= {f"{prefix}.{resolve_dataset(name)}": table for name, table in file.dataset.items()}
         extended = resolve_name(file.extends, shipped_protocols(), "protocol to extend")
-    is_base = path == SHIPPED / f"{BASE}.toml"
-    base = Protocol("", path, "", [], 0, known, []) if is_base else load_protocol(extended, resolve_dataset, known)
-    rows = dict(base.rows)
-    _add_files(tables, rows, path)
+    base = Protocol("", path, "", [], 0, BUILT_IN_SPECS, [])
+    if path != SHIPPED / f"{BASE}.toml":
+        base = load_protocol(extended, resolve_dataset, BUILT_IN_SPECS)
+    # A shipped protocol speaks of the built-in methods, so the user's join it only once it is checked.
+    user_specs = {name: spec for name, spec in (known or default_specs()).items() if not is_built_in(spec)}
+    specs = base.specs | ({} if path.parent == SHIPPED else user_specs)
+    _add_files(tables, specs, path)
     for name, table in file.variants.items():
-        rows[name] = _variant(name, table, rows, path)
-    layers = [(scope, _checked(table, rows, path.parent, f"{path}, [{scope}]")) for scope, table in tables.items()]
+        specs[name] = _variant(name, table, specs, path)
+    layers = [(scope, _checked(table, specs, path.parent, f"{path}, [{scope}]")) for scope, table in tables.items()]
+    if path.parent == SHIPPED:
+        specs |= user_specs
     if "candidates" in dict(layers)["real-world"]:
         raise InputError(f"{path}, [real-world]: these sets keep their own candidates. Remove the key `candidates`.")
     seed = file.seed if "seed" in file.model_fields_set else base.seed
-    return Protocol(path.stem, path, file.description, datasets or base.datasets, seed, rows, base.layers + layers)
+    return Protocol(path.stem, path, file.description, datasets or base.datasets, seed, specs, base.layers + layers)
 
 
 def locate_protocol(text: str) -> Path:
@@ -152,40 +178,39 @@ def locate_protocol(text: str) -> Path:
 
 
 def _with_backbone_paths(table: Values, folder: Path) -> Values:
-    """A backbone's file is found from the protocol's folder, like a method's."""
+    """Make each path of a backbone's file start at the protocol's folder, as a method's does."""
     table = {key: _with_backbone_paths(each, folder) if isinstance(each, dict) else each for key, each in table.items()}
     if isinstance(backbone := table.get("backbone"), str) and names_backbone_file(backbone):
         table["backbone"] = str(folder / Path(backbone).expanduser())
     return table
 
 
-def _add_files(tables: dict[str, Values], rows: Rows, path: Path) -> None:
-    """First, so that a variant or any section may call such a method by its name."""
+def _add_files(tables: dict[str, Values], specs: MethodSpecs, path: Path) -> None:
+    """Load the methods that the protocol names by their files, so that a variant or a section may use their names."""
     for scope, table in tables.items():
         texts = table.get("methods")
         for text in texts if isinstance(texts, list) else []:
             if isinstance(text, str) and names_a_file(text):
                 with within(f"{path}, [{scope}]"):
-                    add_row(text, rows, path.parent)
+                    add_method(text, specs, path.parent)
 
 
-def _variant(name: str, table: Values, rows: Rows, path: Path) -> Row:
+def _variant(name: str, table: Values, specs: MethodSpecs, path: Path) -> MethodSpec:
     where = f"{path}, [variants.{name}]"
     variant = validate(Variant, table, where)
     with within(where):
-        varied = rows[add_row(variant.method, rows, path.parent)]
+        varied = specs[add_method(variant.method, specs, path.parent)]
     if varied.follows:
         raise InputError(f"{where}: {varied.name} is a variant or a control itself. Vary {varied.follows}.")
-    own = (row.name for row in rows.values() if not row.follows and row != ROWS.get(row.name))
-    taken = {*RESERVED, *own, varied.name} - ALIASES.keys()
+    taken = [ALL, varied.name, *(spec.name for spec in specs.values() if not spec.follows and not is_built_in(spec))]
     if loose(name) in map(loose, taken) or not re.fullmatch(r"\w[\w.-]*", name):
         raise InputError(f"{where}: give the variant a name of its own, made of letters, digits, dots and hyphens.")
     settings = {} if varied.failure else check_assignments(varied.method, variant.settings, where)
-    return Row(name, variant.title or name, varied.method, variant.role, settings, varied.name, varied.failure)
+    return MethodSpec(name, variant.title or name, varied.method, variant.role, settings, varied.name, varied.failure)
 
 
-def _checked(table: Values, rows: Rows, folder: Path, where: str) -> Values:
-    """The keys that a section sets, validated and in their usual spellings."""
+def _checked(table: Values, specs: MethodSpecs, folder: Path, where: str) -> Values:
+    """Return the keys that a section sets, validated and in their usual spellings."""
     section = validate(Section, table, where, folder)
     checked: Values = {key: getattr(section, key) for key in section.model_fields_set} | {"settings": {}, "search": {}}
     if {"epochs", "steps"} <= checked.keys():
@@ -195,18 +220,23 @@ def _checked(table: Values, rows: Rows, folder: Path, where: str) -> Values:
             exclude_unset=True
         )
         if section.methods:
-            checked["methods"] = [add_row(name, rows, folder) for name in section.methods]
+            kinds = {kind: names for kind, names in KINDS.items() if kind not in {*specs, *method_plugins().offers}}
+            texts = (name for text in section.methods for name in kinds.get(text, [text]))
+            checked["methods"] = [add_method(text, specs, folder) for text in texts]
         for text, values in section.settings.items():
-            if not (row := rows[add_row(text, rows, folder)]).failure:
-                checked["settings"][row.name] = check_assignments(row.method, values, f"settings.{text}")
+            if not (spec := specs[add_method(text, specs, folder)]).failure:
+                checked["settings"][spec.name] = check_assignments(spec.method, values, f"settings.{text}")
         for text, ranges in section.search.items():
-            known = [*TRAINING_KEYS, *rows, *([] if text in (*TRAINING_KEYS, *rows) else plugin_rows().offers)]
-            name = resolve_name(text, known, "training key or method under `search`")
-            if name in TRAINING_KEYS and name not in rows and name not in plugin_rows().offers:
+            methods = [*specs, *method_plugins().offers]
+            name = resolve_name(
+                text, dict.fromkeys([*TRAINING_KEYS, *methods]), "training key or method under `search`"
+            )
+            is_range = not isinstance(ranges, dict) or "low" in ranges
+            if name not in methods or (name in TRAINING_KEYS and is_range):
                 checked["search"] |= check_ranges(DeepMethod, {name: ranges}, "search")
-            elif not (row := rows[add_row(name, rows)]).failure:
-                own = {key: [] for key in row.method.search} if ranges == [] else ranges
-                checked["search"][name] = check_ranges(row.method, own, f"search.{text}")
+            elif not (spec := specs[add_method(name, specs)]).failure:
+                own = {key: [] for key in spec.method.search} if ranges == [] else ranges
+                checked["search"][name] = check_ranges(spec.method, own, f"search.{text}")
     return checked
 
 

@@ -17,7 +17,10 @@ TITLES = {INSTANCE_DEPENDENT: "Table 6 (instance-dependent sets)", NATURAL: "Tab
 def protocol_tables(
     request: Request, protocol: Protocol, store: DataStore, chosen: list[DatasetInfo]
 ) -> list[ProtocolTable]:
-    """Each table is offered on the chosen sets, else on the protocol's prepared ones, else on one to prepare."""
+    """List the protocol's tables with their commands.
+
+    Each table is offered on the chosen sets, else on the protocol's prepared ones, else on one to prepare.
+    """
     prepared, catalogue = store.names(), store.catalogue()
     listed = [catalogue.get(name) or store.info(name) for name in protocol.datasets]
     choices: list[Sequence[DatasetInfo | CatalogueEntry]] = [
@@ -29,7 +32,7 @@ def protocol_tables(
     for choice in choices:
         holders: dict[CandidateSetting, list[str]] = {}
         for data in choice:
-            generated = protocol.section(data.name, data.kind).candidates
+            generated = protocol.section(data.name, data.kind, data.name not in catalogue).candidates
             for setting in [CandidateSetting(NATURAL)] if data.has_candidates else generated:
                 holders.setdefault(setting, []).append(data.name)
         for setting, names in holders.items():

@@ -1,16 +1,17 @@
 """What a user asks `run` for, and the overrides among it."""
 
-import shlex
 from dataclasses import dataclass, field
 from typing import Any
 
 from pllbench.candidates.setting import CandidateSetting
 from pllbench.errors import InputError
 from pllbench.external.loading import MethodLike
-from pllbench.fitting.method_settings import TRAINING_KEYS, check_assignments
-from pllbench.planning.rows import Rows, resolve_row
-from pllbench.planning.sweeps import Axes, parse_sweeps, varied_row
+from pllbench.fitting.method_settings import check_assignments
+from pllbench.planning.method_specs import MethodSpecs, resolve_spec
+from pllbench.planning.sweeps import Axes, parse_sweeps, varied_spec
+from pllbench.results.plan import Flags, command_line
 from pllbench.training.settings import TrainingSettings
+from pllbench.training_keys import TRAINING_KEYS
 from pllbench.validation import validate
 
 
@@ -39,13 +40,17 @@ class Request:
     data_dir: str = "data"
     runs_dir: str = "runs"
 
+    def flags(self) -> Flags:
+        """Return the request as plain data, which is how a plan stores it."""
+        flags = {}
+        for name, value in vars(self).items():
+            if value != getattr(Request, name):
+                values = value if isinstance(value, tuple) else (value,)
+                flags[name.replace("_", "-")] = [str(getattr(each, "__name__", each)) for each in values]
+        return flags
+
     def command(self) -> str:
-        words = ["pllbench", "run"]
-        for flag, value in vars(self).items():
-            if value != getattr(Request, flag):
-                values = () if value is True else value if isinstance(value, tuple) else (value,)
-                words += [f"--{flag.replace('_', '-')}", *(str(getattr(each, "__name__", each)) for each in values)]
-        return shlex.join(words)
+        return command_line("run", self.flags())
 
 
 @dataclass(frozen=True)
@@ -58,11 +63,11 @@ class Overrides:
 
     @property
     def name_suffix(self) -> str:
-        """Keeps runs whose training differs out of the protocol's own experiment."""
+        """Keep runs whose training differs out of the protocol's own experiment."""
         return "".join(f"+{key}={value}" for key, value in sorted((self.shared | self.tuning).items()))
 
 
-def parse_overrides(request: Request, rows: Rows) -> Overrides:
+def parse_overrides(request: Request, specs: MethodSpecs) -> Overrides:
     shared: dict[str, Any] = {}
     by_method: dict[str, dict[str, Any]] = {}
     for key in ("epochs", "backbone"):
@@ -75,18 +80,18 @@ def parse_overrides(request: Request, rows: Rows) -> Overrides:
         if not (equals and key and value):
             raise InputError(f"{where}: write KEY=VALUE or METHOD.KEY=VALUE, such as lr=0.01 or terial.alpha=0.4.")
         if prefix:
-            method = resolve_row(prefix, rows)
-            checked = {} if rows[method].failure else check_assignments(rows[method].method, {key: value}, where)
+            method = resolve_spec(prefix, specs)
+            checked = {} if specs[method].failure else check_assignments(specs[method].method, {key: value}, where)
             _add(by_method.setdefault(method, {}), checked, where)
             continue
-        owners = [row.name for row in rows.values() if key in row.method.settings_type.model_fields]
-        owners.sort(key=lambda name: not rows[name].method.code_hash)  # The user's own is the likeliest.
+        owners = [spec.name for spec in specs.values() if key in spec.method.settings_type.model_fields]
+        owners.sort(key=lambda name: not specs[name].method.is_user_code)  # The user's own is the likeliest.
         if owners and key not in TRAINING_KEYS:
             raise InputError(f"{where}: '{key}' is a setting of one method. Name it: --set {owners[0]}.{assignment}")
         _add(shared, _training_keys({key: value}, where), where)
     tuning = {key: value for key in ("tune", "select", "strategy") if (value := getattr(request, key)) is not None}
-    from_tuned = tuple(varied_row(text, rows, f"--from-tuned {text}").name for text in request.from_tuned)
-    return Overrides(shared, by_method, tuning, parse_sweeps(request.sweep, rows), from_tuned)
+    from_tuned = tuple(varied_spec(text, specs, f"--from-tuned {text}").name for text in request.from_tuned)
+    return Overrides(shared, by_method, tuning, parse_sweeps(request.sweep, specs), from_tuned)
 
 
 def _training_keys(values: dict[str, Any], where: str) -> dict[str, Any]:

@@ -53,7 +53,7 @@ class Run:
 
     @property
     def searching(self) -> "Run":
-        """The run whose search this one uses."""
+        """Return the run whose search this one uses."""
         return replace(self, learner=searching_learner(self.learner))
 
     @property

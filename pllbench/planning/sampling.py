@@ -14,7 +14,6 @@ from pllbench.errors import InputError
 from pllbench.fitting.method_settings import check_backbone
 from pllbench.networks.file_backbone import FileBackbone
 from pllbench.planning.protocol import GeneratorSettings, Section
-from pllbench.results.plan import Drawing
 
 
 @dataclass(frozen=True)
@@ -36,12 +35,11 @@ class Sampling:
         generator = {"generator": self.generator.identity()} if self.generator else {}
         return {"folds": self.folds, "train_subset": self.train_subset} | generator
 
-    @property
-    def drawing(self) -> Drawing:
-        return Drawing(data_hash=self.data.content_hash, recipe=self.recipe, matrix_file=self.setting.matrix_file)
-
     def train_examples(self, fold: int) -> int:
-        """Of a long tail, as if the classes had been of one size: only its trial knows the labels."""
+        """Return the number of training rows.
+
+        For a long tail it assumes equal classes, since only a trial has labels.
+        """
         rows, classes = self.split_examples(fold), self.data.classes
         if not self.setting.imbalance:
             return rows

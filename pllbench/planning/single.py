@@ -6,34 +6,39 @@ from pllbench.candidates.setting import NATURAL, CandidateSetting
 from pllbench.data.dataset import DatasetInfo
 from pllbench.data.store import DataStore
 from pllbench.errors import InputError
-from pllbench.external.own_code import OwnCodeError
+from pllbench.external.user_code import UserCodeError
 from pllbench.fitting.learner import Learner
 from pllbench.planning.learners import make_learner
-from pllbench.planning.planner import ALL, with_methods
+from pllbench.planning.method_specs import ALL
+from pllbench.planning.planner import with_methods
 from pllbench.planning.request import Request, parse_overrides
 from pllbench.planning.sampling import Sampling
+from pllbench.planning.shadowing import shadow_notices
 
 
 def whole_set(data: DatasetInfo) -> Sampling:
     return Sampling(data, CandidateSetting(NATURAL), folds=0, train_subset=None, generator=None)
 
 
-def planned_learner(request: Request, store: DataStore, data: DatasetInfo) -> Learner:
-    """The request names one method, whose settings `--set` may give without its name."""
+def planned_learner(request: Request, store: DataStore, data: DatasetInfo) -> tuple[Learner, list[str]]:
+    """Return the learner of the request's one method, and any notices. `--set` needs no method's name here."""
     protocol, (name,) = with_methods(request, store, None)
-    if name == ALL or protocol.rows[name].role == "ceiling":
+    if name == ALL or protocol.specs[name].role == "ceiling":
         raise InputError(f"--method takes one method that learns from candidate sets, such as proden, and not {name}.")
-    row = protocol.rows[name]
-    if row.failure:
-        raise OwnCodeError(row.failure)
+    spec = protocol.specs[name]
+    if spec.failure:
+        raise UserCodeError(spec.failure)
     assignments = tuple(each if "." in each.partition("=")[0] else f"{name}.{each}" for each in request.set)
-    overrides = parse_overrides(replace(request, set=assignments), protocol.rows)
-    for other in overrides.by_method.keys() - {name, row.follows}:
+    overrides = parse_overrides(replace(request, set=assignments), protocol.specs)
+    for other in overrides.by_method.keys() - {name, spec.follows}:
         raise InputError(f"--set names {other}, and the method to fit is {name}. Leave it out.")
     # The model is to label every row, so it trains on the validation rows too.
-    section = protocol.section(data.name, data.kind).model_copy(update=overrides.tuning | {"refit": True})
+    section = protocol.section(data.name, data.kind, data.is_users).model_copy(
+        update=overrides.tuning | {"refit": True}
+    )
     if section.tune and section.select == "oracle":
         raise InputError("The protocol selects by true labels, which `fit` never reads. Add --select covering-rate.")
     if request.select and not section.tune:
         raise InputError("--select shapes a search, and nothing is tuned here. Add --tune N.")
-    return make_learner(row, whole_set(data), section, overrides)
+    learner = make_learner(spec, whole_set(data), section, overrides)
+    return learner, shadow_notices([spec], [learner], [data])

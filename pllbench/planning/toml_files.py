@@ -9,7 +9,7 @@ from pllbench.files import read_text
 
 
 def read_toml(path: Path, model: str) -> dict[str, Any]:
-    """`model` names an example of such a file, for the errors."""
+    """Read a TOML file. `model` names an example of such a file, for the errors."""
     with within(str(path)):
         text, _ = read_text(path)
     try:

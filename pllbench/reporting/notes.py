@@ -8,7 +8,7 @@ from pllbench.reporting.ranks import block_names
 from pllbench.reporting.report import Grid, Report, Total, scores_behind
 from pllbench.reporting.scores import Score
 from pllbench.reporting.table import BLANK
-from pllbench.results.renewal import stale_lines
+from pllbench.results.staleness import stale_lines
 
 LONGEST_REASON = 300
 COMPARED_VERSIONS = ("pllbench", "torch")

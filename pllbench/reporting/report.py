@@ -104,7 +104,8 @@ class Report:
 
     def is_development_set(self, score: Score) -> bool:
         """Whether the method's defaults were chosen on the data set of this score."""
-        return self.dataset_title(score.cell.dataset) in score.cell.developed_on
+        facts, cell = self.experiment.datasets[score.cell.dataset], score.cell
+        return facts.title in cell.developed_on and (cell.is_users or not facts.is_users)
 
     def comparators(self, grids: Sequence[Grid]) -> list[str]:
         present = {method for grid in grids for method in grid.methods} - {self.reference}

@@ -13,7 +13,7 @@ from pllbench.reporting.setting_words import is_counted, setting_definition, set
 from pllbench.reporting.statistics import LEVEL
 from pllbench.reporting.sweeps import swept_scores, value_text
 from pllbench.results.plan import Role
-from pllbench.results.renewal import IMAGE_OVERRIDES
+from pllbench.training_keys import Trait, keys_with
 
 OPTIMISERS = {"adam": "Adam", "adamw": "AdamW", "sgd": "SGD"}
 OPTIMISER_KEYS = {
@@ -79,7 +79,7 @@ def _candidates(report: Report) -> list[str]:
 
 def _generation(report: Report, grid: Grid) -> list[str]:
     scores = [score for score in grid.scores.values() if score.cell.role != "ceiling"]
-    files = [name for score in scores if score.cell.drawing and (name := score.cell.drawing.matrix_file)]
+    files = [score.cell.matrix_file for score in scores if score.cell.matrix_file]
     clauses = [setting_definition(grid.setting, files[0] if files else "")]
     sizes: dict[str, dict[tuple[int, int], float]] = {}
     for score in scores:
@@ -215,7 +215,7 @@ def _applied_overrides(report: Report, deep: Sequence[Score]) -> dict[str, Any]:
 
 
 def _is_reached(report: Report, score: Score, key: str) -> bool:
-    if key in IMAGE_OVERRIDES:
+    if key in keys_with(Trait.IMAGES_ONLY):
         return report.experiment.datasets[score.cell.dataset].kind == "images"
     return not (key == "backbone" and score.cell.own_network)
 

@@ -34,7 +34,7 @@ class Activity:
         self.folder = runs_dir / "active"
 
     def claim(self, task: str, runs: list[str]) -> bool:
-        """False if another command is at it."""
+        """Claim a task, and return False if another command is at it."""
         path = self._path(task)
         try:
             self.folder.mkdir(parents=True, exist_ok=True)

@@ -18,7 +18,7 @@ SHIPPED = Path(__file__).parents[1] / "baselines.tar.xz"
 
 
 def read_archive(path: Path) -> dict[str, bytes]:
-    """By path within the runs folder."""
+    """Return an archive's files by their paths within the runs folder."""
     with tarfile.open(path) as archive:
         return {member.name: file.read() for member in archive if (file := archive.extractfile(member))}
 
@@ -42,7 +42,7 @@ def without_true_labels(trial: Arrays, true_sets: np.ndarray) -> bytes:
 
 
 def with_true_labels(false_candidates: bytes, true_sets: np.ndarray) -> Arrays:
-    """A trial's arrays, but for its split."""
+    """Return a trial's arrays, but for its split."""
     with np.load(io.BytesIO(false_candidates)) as stored:
         false = np.unpackbits(stored["false"], count=true_sets.size).reshape(true_sets.shape) == 1
         return {"candidates": true_sets | false, "generator_accuracy": stored["generator_accuracy"]}

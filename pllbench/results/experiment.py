@@ -1,15 +1,20 @@
 """An experiment: the plans stored under one name, merged into the cells of its tables."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pllbench.candidates.setting import CandidateSetting
 from pllbench.results.plan import Cell, DatasetFacts, Plan, PlannedRun, Position, ProtocolTable, StaleCell
-from pllbench.results.record import Record
-from pllbench.results.staleness import PlannedCell, stale_cells
+
+
+class PlannedCell(NamedTuple):
+    """A cell as its latest command left it, beside the plan of that command."""
+
+    cell: Cell
+    plan: Plan
 
 
 @dataclass(frozen=True)
@@ -27,8 +32,11 @@ class Experiment:
     plans: Sequence[Plan]  # The oldest first.
 
 
-def merge_plans(plans: Sequence[Plan], runs_dir: Path, read_record: Callable[[str], Record | None]) -> Experiment:
-    """The latest settings of a cell replace earlier ones; trials planned under those same settings add up."""
+def merge_plans(plans: Sequence[Plan], runs_dir: Path) -> Experiment:
+    """Merge plans into an experiment.
+
+    The latest settings of a cell replace earlier ones; trials planned under those same settings add up.
+    """
     plans = sorted(plans, key=lambda plan: plan.created_ns)
     # The layout and the overrides are those of `run` commands: `score` only adds cells.
     training = [plan for plan in plans if any(cell.family != "external" for cell in plan.cells)]
@@ -69,7 +77,7 @@ def merge_plans(plans: Sequence[Plan], runs_dir: Path, read_record: Callable[[st
         cells,
         [table for table in latest.protocol_tables if table.candidates not in settings],
         planned,
-        stale_cells(planned, latest, read_record),
+        _stale_cells(planned, latest),
         plans,
     )
 
@@ -77,7 +85,7 @@ def merge_plans(plans: Sequence[Plan], runs_dir: Path, read_record: Callable[[st
 def _replay(
     plans: Sequence[Plan], trained: set[str]
 ) -> tuple[dict[Position, PlannedCell], dict[Position, dict[str, set[PlannedRun]]]]:
-    """The cells that the commands have left, and the runs at each position by fingerprint."""
+    """Return the cells that the commands have left, and the runs at each position by fingerprint."""
     planned: dict[Position, PlannedCell] = {}
     runs: dict[Position, dict[str, set[PlannedRun]]] = defaultdict(lambda: defaultdict(set))
     for plan in plans:
@@ -95,11 +103,29 @@ def _replay(
     return {position: each for position, each in planned.items() if runs[position][each.cell.fingerprint]}, runs
 
 
+def _stale_cells(planned: dict[Position, PlannedCell], latest: Plan) -> dict[Position, StaleCell]:
+    """Return the cells that the latest `run` found stale, and those that would put two methods into one row."""
+    found = {(each.position, each.fingerprint): each for each in latest.stale or []}
+    stale: dict[Position, StaleCell] = {}
+    versions: dict[tuple[str, bool], int] = {}  # Of the newest cell of each method, like `are_users`.
+    are_users: dict[str, bool] = {}
+    for position, (cell, _) in reversed(planned.items()):
+        verdict = found.get((position, cell.fingerprint)) or StaleCell(position=position, fingerprint=cell.fingerprint)
+        changes, version = dict(verdict.changes), cell.identity.version
+        if version and versions.setdefault((cell.identity.method, cell.is_users), version) != version:
+            changes["version"] = f"it ran version {version} of the method, and newer cells another"
+        if are_users.setdefault(cell.method, cell.is_users) != cell.is_users:
+            changes["code"] = "newer cells have another method of that name"
+        if changes:
+            stale[position] = verdict.model_copy(update={"changes": changes})
+    return stale
+
+
 def _matrix_place(cell: Cell) -> tuple[str, str, str, float, float] | None:
-    if not (cell.basis and cell.basis.matrix):
+    if not cell.matrix:
         return None
     setting = CandidateSetting.read(cell.candidates)
-    return cell.dataset, cell.method, cell.basis.matrix, setting.noise, setting.imbalance
+    return cell.dataset, cell.method, cell.matrix, setting.noise, setting.imbalance
 
 
 def _ordered(names: Iterable[str], preferred: list[str]) -> list[str]:
@@ -108,7 +134,7 @@ def _ordered(names: Iterable[str], preferred: list[str]) -> list[str]:
 
 
 def _set_apart(cell: Cell, trained: set[str]) -> Cell:
-    """A scored row is kept, but gives up its name to a method that is later trained under that name."""
+    """Rename a scored row whose name a trained method has since taken."""
     if cell.family != "external" or cell.method not in trained:
         return cell
     return cell.model_copy(update={"method": f"{cell.method}-external", "title": f"{cell.title} (external)"})

@@ -6,7 +6,7 @@ CALIBRATION_BINS = 15
 
 
 def measure(labels: np.ndarray, predictions: np.ndarray, probabilities: np.ndarray | None = None) -> dict[str, float]:
-    """Shares from 0 to 1, by the name of their metric. There are none unless every true label is known."""
+    """Compute each metric as a share from 0 to 1. There are none unless every true label is known."""
     if not len(labels) or (labels < 0).any():
         return {}
     labels, predictions = labels.astype(np.int64), predictions.astype(np.int64)

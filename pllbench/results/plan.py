@@ -1,18 +1,21 @@
 """What one `run`, `score` or `withdraw` command planned, stored under its experiment's name."""
 
+import shlex
 import time
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, Self
 
-from pllbench.results.record import Stored
+from pllbench.results.record import Identity, Stored
 
-PLAN_FORMAT = 1
+PLAN_FORMAT = 2
+SWITCHES = ("baselines",)
 
 # A control is tested against the reference, but not counted or ranked. A ceiling sees true labels, and is never paired.
 Role = Literal["comparator", "control", "ceiling"]
 Position = tuple[str, str, str]  # Data set, candidate setting, method.
-Flags = dict[str, list[str]]  # A command's words, by flag without its dashes.
+Flags = dict[str, list[str]]  # A request: the values of each flag. A switch has the value "True".
 Cause = Literal["data", "code", "backbone", "version", "protocol", "matrix"]  # Of a cell's being stale.
+Remedy = Literal["run", "call", "score", "withdraw"]  # For a stale cell. `call` is `run` from Python.
 
 
 class DatasetFacts(Stored):
@@ -27,6 +30,7 @@ class DatasetFacts(Stored):
     classes: int
     mean_candidates: float | None
     has_labels: bool = True
+    is_users: bool = False  # Imported or embedded. It may have the name of a catalogue set.
 
 
 class PlannedRun(NamedTuple):
@@ -44,26 +48,12 @@ class TuningFacts(Stored):
     steps: int | None = None  # Where the protocol gives the length of training in steps.
 
 
-class Drawing(Stored):
-    """With a candidate setting, a seed and a fold, this names a stored trial."""
+class Provenance(Stored):
+    """Where a user's class came from, and what planning needs to know of it. Paths start at the runs folder."""
 
-    data_hash: str
-    recipe: dict[str, Any]  # `sampling` in `Identity`.
-    matrix_file: str = ""  # The name of a flip matrix's file, for captions. It is in no key.
-
-
-class Basis(Stored):
-    """What else a later `run` needs to tell whether a cell is stale. Paths start at the runs folder."""
-
-    version: int  # As in `Identity`, like the next two.
-    code_hash: str
-    search: dict[str, Any] | None
-    matrix: str = ""  # The path of a flip matrix.
-    # Where a user's class is found:
-    attribute: str = ""
-    module: str = ""  # in memory,
-    sources: dict[str, str] = {}  # or in the first of these files. Each path has a hash of its code.
-    # and what it brings to a plan:
+    attribute: str = ""  # The name of the class, unless a package offers it.
+    module: str = ""  # For a class in memory.
+    sources: dict[str, str] = {}  # For one in a file: that file and those that it imports, each with its hash.
     own_keys: list[str] = []
     defaults: dict[str, Any] = {}
     ranges: dict[str, Any] = {}
@@ -79,8 +69,9 @@ class Cell(Stored):
     family: Literal["deep", "classical", "external"]  # An external row's predictions came through `score`.
     protocol: str
     fingerprint: str  # The hash of a run's identity without seed and fold. Only equal fingerprints pool.
-    settings: dict[str, Any]  # As in `Identity`. A deep method's include `backbone` and `epochs`.
+    settings: dict[str, Any]  # As reports show them. A deep method's include `backbone` and `epochs`.
     overrides: dict[str, Any]  # The part of `settings` that came from `--set METHOD.KEY=VALUE`.
+    identity: Identity  # What the fingerprint hashes. Its seed and fold are 0.
     note: str  # The method's sentence for the set-up paragraph.
     developed_on: list[str]  # Titles of the data sets that the method's defaults were chosen on.
     folds: int  # 0 for a fixed test part.
@@ -91,15 +82,15 @@ class Cell(Stored):
     variant: dict[str, Any] = {}  # and the settings that make it.
     is_swept: bool = False  # A variant that `--sweep` made.
     tuning: TuningFacts | None = None
-    drawing: Drawing | None = None  # A stored plan may lack it,
-    basis: Basis | None = None  # and this.
+    matrix: str = ""  # The path of a flip matrix, from the runs folder,
+    matrix_file: str = ""  # and its name, for captions.
     own_network: bool = False  # A deep method that makes no use of `backbone`.
-    own_code: bool = False  # The method's class is from outside pllbench.
+    provenance: Provenance | None = None  # Of a method whose class is from outside pllbench.
     citation: str = ""
 
     @property
     def is_users(self) -> bool:
-        return self.own_code or self.family == "external" or bool(self.basis and self.basis.attribute)
+        return self.provenance is not None or self.family == "external"
 
     @property
     def position(self) -> Position:
@@ -107,7 +98,7 @@ class Cell(Stored):
 
     @property
     def named_as(self) -> str:
-        """The name under which a command plans it."""
+        """Return the name under which a command plans it."""
         return self.variant_of if self.is_swept else self.method
 
     @property
@@ -121,8 +112,8 @@ class StaleCell(Stored):
     position: Position
     fingerprint: str
     changes: dict[Cause, str] = {}  # Each as a clause.
-    remedy: Literal["run", "call", "score", "withdraw"] = "run"  # `call` is `run` from Python.
-    flags: Flags = {}
+    remedy: Remedy = "run"
+    flags: Flags = {}  # Where the remedy differs from the stored request, such as in its paths.
 
     @property
     def reason(self) -> str:
@@ -137,11 +128,12 @@ class ProtocolTable(Stored):
     command: str
 
 
-class Repeat(Stored):
-    """What someone else needs to give a `run` command again."""
+class Reproduction(Stored):
+    """What someone else needs, beside the request, to give a `run` command again."""
 
-    command: str  # Without folders. Empty where it needs what no text holds, such as a class in memory.
-    files: dict[str, str]  # The text of its protocol, code and flip matrices, by path from the command's folder.
+    files: dict[str, str]  # The text of its protocol, code and flip matrices, by path from their common folder.
+    words: dict[str, str]  # The request's words that name those files, as they read from that folder.
+    is_complete: bool  # False where it needs what no text holds, such as a class in memory.
 
 
 class Plan(Stored):
@@ -154,14 +146,14 @@ class Plan(Stored):
     protocol_tables: list[ProtocolTable]
     datasets: list[DatasetFacts]
     cells: list[Cell]
-    command: str = ""  # Of `run`.
-    repeat: Repeat | None = None
+    request: Flags = {}  # Of `run`.
+    reproduction: Reproduction | None = None  # None where its files could not be read.
     stale: list[StaleCell] | None = None  # Among the experiment's other cells. None if they were not checked.
     narrowed: list[Cell] = []  # By `withdraw`, each to the runs that it keeps.
 
     @classmethod
     def amending(cls, experiment: str, *, cells: Sequence[Cell] = (), narrowed: Sequence[Cell] = ()) -> Self:
-        """The plan of a command that trains nothing, and leaves the layout as it is."""
+        """Return the plan of a command that trains nothing, and leaves the layout as it is."""
         return cls(
             experiment=experiment,
             created_ns=time.time_ns(),
@@ -173,3 +165,12 @@ class Plan(Stored):
             cells=list(cells),
             narrowed=list(narrowed),
         )
+
+
+def command_line(verb: str, flags: Flags) -> str:
+    """Write a request as a shell command. Flags without values are left out."""
+    words = ["pllbench", verb]
+    for flag, values in flags.items():
+        if values:
+            words += [f"--{flag}"] if flag in SWITCHES else [f"--{flag}", *values]
+    return shlex.join(words)

@@ -38,7 +38,7 @@ class Curve(Stored):
     logged: dict[str, list[float | None]] = {}  # The values of `batch.log` in every epoch. None where there is none.
 
 
-class Attempt(Stored):
+class SearchResult(Stored):
     """One setting of a search, at its best epoch."""
 
     settings: dict[str, Any]  # The searched keys.
@@ -49,8 +49,8 @@ class Attempt(Stored):
 class Selection(Stored):
     criterion: str
     validation_rows: int
-    tried: list[Attempt]
-    chosen: Attempt
+    tried: list[SearchResult]
+    chosen: SearchResult
 
 
 class Record(Stored):
@@ -90,5 +90,5 @@ class Record(Stored):
 
     @property
     def finished(self) -> bool:
-        """A failure is retried; a refusal is a result."""
+        """Tell whether the run needs no further try. A failure is retried, and a refusal is a result."""
         return self.status != "failed"

@@ -1,87 +1,192 @@
-"""Which cells of an experiment are stale, as far as its runs folder tells."""
+"""Stale cells: the test for them, and the commands that renew them.
 
-import shlex
-from collections.abc import Callable
-from contextlib import suppress
-from typing import NamedTuple
+A cell is stale if its stored request, planned again today, gives other runs. The remedy is that request, narrowed to
+the stale cells so that it replaces no other.
+"""
 
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from pllbench.candidates.setting import NATURAL
+from pllbench.hashing import DIGITS
 from pllbench.names import loose
-from pllbench.results.plan import Basis, Cause, Cell, Flags, Plan, Position, StaleCell
-from pllbench.results.record import Record
+from pllbench.results.experiment import Experiment
+from pllbench.results.plan import Cause, Cell, Flags, Plan, Position, Remedy, StaleCell, command_line
+from pllbench.results.record import Identity
+from pllbench.training_keys import Trait, keys_with
 
-DATA_CHANGED = "the data set has changed"
-CODE_CHANGED = "the method's code has changed"
+ADVICE = "To bring the table up to date:"
+CHANGES = {
+    "data": "the data set has changed",
+    "code": "the method's code has changed",
+    "backbone": "the backbone's code has changed",
+    "matrix": "the flip matrix in {matrix} has changed",
+    "protocol": "the protocol has changed ({differences})",
+}
 KEPT_FLAGS = ("protocol", "trials", "seed", "tune", "select", "strategy", "data-dir")
+NUMBER_FLAGS = ("trials", "seed", "tune")
 
 
-class PlannedCell(NamedTuple):
-    """A cell as its latest command left it, beside the plan of that command."""
+@dataclass
+class Replanned:
+    """What planning a cell again has given."""
 
-    cell: Cell
-    plan: Plan
-
-    def basis(self, read_record: Callable[[str], Record | None]) -> Basis | None:
-        """Where the plan lacks it, a record has the main part."""
-        if self.cell.basis or self.cell.family == "external":
-            return self.cell.basis
-        if (record := next(filter(None, (read_record(run.key) for run in self.cell.runs)), None)) is None:
-            return None
-        return Basis(
-            version=record.identity.version, code_hash=record.identity.code_hash, search=record.identity.tuning
-        )
-
-    def flags(self) -> Flags:
-        """Those of its command that plan this cell, but for the data set, the overrides and the experiment."""
-        cell, given = self.cell, _parse(self.plan.command or next((t.command for t in self.plan.protocol_tables), ""))
-        files = [text for text in given.get("methods", []) if loose(text.partition(":")[2]) == loose(cell.named_as)]
-        kept = {flag: given[flag] for flag in KEPT_FLAGS if given.get(flag)}
-        if cell.is_swept:
-            targets = {text: text.partition("=")[0].rpartition(".")[0] for text in given.get("sweep", [])}
-            kept["sweep"] = [text for text, method in targets.items() if loose(method) == loose(cell.variant_of)]
-        if cell.basis and (cell.basis.search or {}).get("unvaried"):
-            kept["from-tuned"] = [cell.variant_of]
-        return kept | {"methods": files or [cell.named_as], "candidates": [cell.candidates]}
+    parts: dict[Cause, Any] = field(default_factory=dict)  # As in `fingerprint_parts`, if they can be known here.
+    error: str = ""  # Why the protocol no longer allows it.
+    remedy: Remedy = "run"
+    flags: Flags = field(default_factory=dict)
 
 
-def stale_cells(
-    planned: dict[Position, PlannedCell], latest: Plan, read_record: Callable[[str], Record | None]
-) -> dict[Position, StaleCell]:
-    """Those that the latest `run` found, and those that disagree with a cell planned after them."""
-    found = {each.position: each for each in latest.stale or []}
-    stale: dict[Position, StaleCell] = {}
-    newest: dict[tuple[Cause, object], object] = {}
-    for position, each in reversed(planned.items()):
-        cell, basis = each.cell, each.basis(read_record)
-        facts: list[tuple[Cause, object, object, str]] = []  # Each with the cells that must agree on it.
-        if basis:
-            changed = f"it ran version {basis.version} of the method, and newer cells another"
-            facts.append(("version", cell.variant_of or cell.method, basis.version, changed))
-        if basis and latest.stale is None:
-            facts.append(("code", (cell.method, str(cell.settings.get("backbone"))), basis.code_hash, CODE_CHANGED))
-        if cell.drawing and cell.family != "external" and latest.stale is None:
-            block = cell.dataset, cell.candidates, cell.protocol, cell.role == "ceiling"
-            facts.append(("data", cell.dataset, cell.drawing.data_hash, DATA_CHANGED))
-            facts.append(("protocol", block, cell.drawing.recipe, "the protocol's splits or generator have changed"))
-        verdict = found.get(position)
-        if verdict is None or verdict.fingerprint != cell.fingerprint:
-            verdict = None
-        changes = dict(verdict.changes) if verdict else {}
-        for cause, scope, value, change in facts:
-            if newest.setdefault((cause, scope), value) != value:
-                changes[cause] = change
+def fingerprint_parts(identity: Identity, cell: Cell) -> dict[Cause, Any]:
+    """Split what a fingerprint hashes by the edit that can change it."""
+    split = DIGITS if cell.provenance else 0
+    settings = {"method": identity.method, "": identity.settings, "search": identity.tuning}
+    return {
+        "data": identity.data_hash,
+        "code": identity.code_hash[:split],
+        "backbone": identity.code_hash[split:],
+        "matrix": cell.candidates,
+        "protocol": identity.sampling | settings,
+    }
+
+
+def find_stale(
+    experiment: Experiment, replaced: Collection[Position], replan: Callable[[Cell, Plan], Replanned]
+) -> list[StaleCell]:
+    """Check each cell that is not about to be replaced. A part that cannot be known here stays as it was last found."""
+    stale = []
+    for position, (cell, plan) in experiment.planned.items():
+        if position in replaced or not cell.identity.data_hash:
+            continue
+        then, now, before = fingerprint_parts(cell.identity, cell), replan(cell, plan), experiment.stale.get(position)
+        changes = dict(before.changes) if before else {}
+        changes.pop("version", None)  # Each reading of the experiment works that out.
+        for cause, value in now.parts.items():
+            changes.pop(cause, None)
+            if differences := _differences(then[cause], value):
+                changes[cause] = CHANGES[cause].format(matrix=cell.matrix_file, differences=", ".join(differences))
+        if now.error:
+            changes["protocol"] = f"it cannot be planned any more ({now.error})"
+        elif changes.keys() & {"data", "code"}:  # New data or code may move settings by itself.
+            changes.pop("protocol", None)
         if changes:
-            verdict = verdict or StaleCell(position=position, fingerprint=cell.fingerprint, flags=each.flags())
-            stale[position] = verdict.model_copy(update={"changes": changes})
+            stale.append(
+                StaleCell(
+                    position=position, fingerprint=cell.fingerprint, changes=changes, remedy=now.remedy, flags=now.flags
+                )
+            )
     return stale
 
 
-def _parse(command: str) -> Flags:
-    flags: Flags = {}
-    values: list[str] = []
-    with suppress(ValueError):
-        for word in shlex.split(command):
-            if word.startswith("--"):
-                flags[word.removeprefix("--")] = values = []
-            else:
-                values.append(word)
-    return flags
+def stale_reason(experiment: Experiment, cell: Cell) -> str:
+    """Say what has changed for one cell, and what to type."""
+    stale = experiment.stale[cell.position]
+    joint = "; " if stale.remedy == "call" else " && "
+    return f"{stale.reason}. {ADVICE} {joint.join(renewal_commands(experiment, [cell]))}"
+
+
+def stale_lines(experiment: Experiment, cells: Iterable[Cell]) -> list[str]:
+    """Say which of the cells are stale, what has changed, and what to type."""
+    stale = [cell for cell in cells if cell.position in experiment.stale]
+    methods: dict[tuple[str, str, str], list[str]] = {}
+    for cell in stale:
+        reason = experiment.stale[cell.position].reason
+        methods.setdefault((cell.dataset, cell.candidates, reason), []).append(cell.method)
+    return [
+        *(f"Stale: {', '.join(names)} on {data}, {setting}: {why}." for (data, setting, why), names in methods.items()),
+        *(f"  {ADVICE} {command}" for command in renewal_commands(experiment, stale)),
+    ]
+
+
+def renewal_commands(experiment: Experiment, cells: Iterable[Cell]) -> list[str]:
+    """Return the fewest commands that rerun the stale cells, or withdraw those that can no longer be planned."""
+    steps = [(experiment.stale[cell.position].remedy, flags) for cell in cells for flags in _requests(experiment, cell)]
+    for axis in (("methods", "set"), ("candidates",), ("datasets",)):
+        steps = _joined(steps, axis)
+    commands = []
+    for remedy, own in steps:
+        flags = own | {"set": own.get("shared", []) + own.get("set", []), "shared": []} | location_flags(experiment)
+        if remedy == "call":
+            commands.append(_python_call(flags))
+        elif remedy == "score":
+            commands.append(f"{command_line('export', flags)}  # Then run the other program, and `pllbench score`.")
+        else:
+            commands.append(command_line(remedy, flags))
+    return commands
+
+
+def location_flags(experiment: Experiment) -> Flags:
+    runs_dir = [] if experiment.runs_dir == Path("runs") else [str(experiment.runs_dir)]
+    return {"name": [experiment.name], "runs-dir": runs_dir}
+
+
+def narrowed_request(cell: Cell, plan: Plan) -> Flags:
+    """Return the flags of a stored request that choose this cell's method and candidate setting."""
+    request, name = plan.request, loose(cell.named_as)
+    flags = {flag: request[flag] for flag in KEPT_FLAGS if flag in request}
+    if cell.is_swept:
+        flags["sweep"] = [text for text in request.get("sweep", []) if loose(_swept_method(text)) == name]
+    if (cell.identity.tuning or {}).get("unvaried"):
+        flags["from-tuned"] = [cell.variant_of]
+    files = [text for text in request.get("methods", []) if loose(text.rpartition(":")[2]) == name and ":" in text]
+    return flags | {"methods": files or [cell.named_as], "candidates": [cell.candidates]}
+
+
+def _swept_method(sweep: str) -> str:
+    return sweep.partition("=")[0].rpartition(".")[0]
+
+
+def _requests(experiment: Experiment, cell: Cell) -> list[Flags]:
+    """Return the requests that renew one cell: one for each stretch of its seeds."""
+    stale, (planned, plan) = experiment.stale[cell.position], experiment.planned[cell.position]
+    if stale.remedy == "withdraw":
+        return [{"methods": [cell.method], "datasets": [cell.dataset], "candidates": [cell.candidates]}]
+    if stale.remedy == "score":
+        return [{"data-dir": stale.flags.get("data-dir", [])}]
+    idle = () if experiment.datasets[cell.dataset].kind == "images" else keys_with(Trait.IMAGES_ONLY)
+    flags = narrowed_request(planned, plan) | stale.flags | {"datasets": [cell.dataset]}
+    flags["shared"] = [f"{key}={value}" for key, value in plan.overrides.items() if key not in idle]
+    flags["set"] = [f"{cell.named_as}.{key}={value}" for key, value in planned.overrides.items()]
+    if cell.candidates == NATURAL:
+        flags["candidates"] = []
+    if cell.seeds == planned.seeds:
+        return [flags]
+    stretches = ([seed for _, seed in pairs] for _, pairs in groupby(enumerate(cell.seeds), lambda p: p[1] - p[0]))
+    return [flags | {"seed": [str(seeds[0])], "trials": [str(len(seeds))]} for seeds in stretches]
+
+
+def _joined(steps: list[tuple[Remedy, Flags]], axis: tuple[str, ...]) -> list[tuple[Remedy, Flags]]:
+    """Merge the steps that differ in nothing but the flags of `axis`."""
+    joined: dict[str, tuple[Remedy, Flags]] = {}
+    for remedy, flags in steps:
+        rest = sorted((flag, values) for flag, values in flags.items() if flag not in axis)
+        _, first = joined.setdefault(str((remedy, rest)), (remedy, dict(flags)))
+        first |= {flag: list(dict.fromkeys(first.get(flag, []) + flags.get(flag, []))) for flag in axis}
+    return list(joined.values())
+
+
+def _python_call(flags: Flags) -> str:
+    """Write a request as a call, which alone can name a class in memory. Its methods are spelt for Python already."""
+    arguments = [f"[{', '.join(flags.pop('methods', []))}]"]
+    for flag, values in flags.items():
+        if values and flag == "set":
+            arguments.append(f"settings={dict(value.split('=', 1) for value in values)!r}")
+        elif values:
+            text = values[0] if flag in NUMBER_FLAGS else repr(values if len(values) > 1 else values[0])
+            arguments.append(f"{flag.replace('-', '_')}={text}")
+    return f"pllbench.run_experiment({', '.join(arguments)})"
+
+
+def _differences(then: Any, now: Any, key: str = "") -> list[str]:
+    """List what differs, such as `lr from 0.1 to 0.01` or `generator.epochs from 20 to 5`."""
+    if then == now:
+        return []
+    if isinstance(then, dict) and isinstance(now, dict):
+        parts = (_differences(then.get(part), now.get(part), f"{key}.{part}".strip(".")) for part in then | now)
+        return [difference for part in parts for difference in part]
+    if isinstance(then, dict) or isinstance(now, dict):
+        return [key]
+    return [f"{key} from {'unset' if then is None else then} to {'unset' if now is None else now}"]

@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING, TypeVar
 
 from pydantic import BaseModel, StrictInt, ValidationError
 
+from pllbench import upgrade
 from pllbench.errors import InputError, newer_format_error
 from pllbench.files import atomic_file, write_text
 from pllbench.names import folder_name, resolve_name
 from pllbench.results.experiment import Experiment, merge_plans
 from pllbench.results.plan import PLAN_FORMAT, Plan
 from pllbench.results.record import RECORD_FORMAT, Record
-from pllbench.results.soundness import is_sound
+from pllbench.results.validation import is_valid
 
 if TYPE_CHECKING:
     import numpy as np
@@ -67,12 +68,12 @@ class RunStore:
         return self.root / "checkpoints" / task
 
     def note_checkpoint(self, task: str, runs: list[str]) -> None:
-        """So that the checkpoint can be cleared away even if these runs finish in other stacks."""
+        """Note a checkpoint's runs, so that it can be cleared away even if they finish in other stacks."""
         with suppress(OSError):
             write_text(self.checkpoint_folder(task) / "runs.txt", "\n".join(runs))
 
     def checkpointed_runs(self) -> dict[str, list[str]]:
-        """For each task with a checkpoint folder, the runs that were noted there."""
+        """Return the runs that were noted in each task's checkpoint folder."""
         noted: dict[str, list[str]] = {}
         for folder in self.root.glob("checkpoints/*/"):
             try:
@@ -82,7 +83,7 @@ class RunStore:
         return noted
 
     def write_plan(self, plan: Plan) -> None:
-        """A repeat of the latest plan is not stored again, so that a thousand shards leave one file."""
+        """Store a plan, unless it repeats the latest. So a thousand shards leave one file."""
         content = hashlib.sha256(plan.model_dump_json(exclude={"created_ns"}).encode()).hexdigest()[:16]
         latest = max(self.root.glob("experiments/*/[0-9]*.json"), key=lambda path: path.name, default=None)
         if latest and latest.stem.endswith(content) and self._read(latest, Plan, PLAN_FORMAT):
@@ -97,7 +98,7 @@ class RunStore:
         write_text(self.root / "split-stacks" / stack, "")
 
     def experiment_names(self) -> list[str]:
-        """The latest first."""
+        """List the experiments, the latest first."""
         newest = []
         for folder in self.root.glob("experiments/*/"):
             plans = (self._read(path, Plan, PLAN_FORMAT) for path in sorted(folder.glob("[0-9]*.json"), reverse=True))
@@ -106,7 +107,7 @@ class RunStore:
         return [name for _, name in sorted(newest, reverse=True)]
 
     def read_experiment(self, name: str | None = None) -> Experiment:
-        """The experiment of that name, or else the latest."""
+        """Read the experiment of that name, or else the latest."""
         names = self.experiment_names()
         if not names and self.damaged:
             raise InputError(f"No plan in {self.root} can be read. The records are kept for the next `pllbench run`.")
@@ -115,10 +116,10 @@ class RunStore:
         chosen = names[0] if name is None else resolve_name(name, names, "experiment")
         paths = (self.root / "experiments" / folder_name(chosen)).glob("[0-9]*.json")
         plans = [plan for path in paths if (plan := self._read(path, Plan, PLAN_FORMAT))]
-        return merge_plans(plans, self.root, self.read_record)
+        return merge_plans(upgrade.with_stale_cells(plans), self.root)
 
     def damage_lines(self) -> list[str]:
-        """A record is replaced by its next run, but a plan never is."""
+        """Say what to do about each damaged file. A record is replaced by its next run, but a plan never is."""
         return [
             f"{path} is damaged and counts as absent. "
             + ("Delete it, and give" if path.parent.parent.name == "experiments" else "Give")
@@ -134,13 +135,15 @@ class RunStore:
         except OSError:
             text = b""
         try:
+            if model is Plan and _claimed_format(text) == 1:
+                text = upgrade.plan(text, self.root, self.read_record)
             stored = model.model_validate_json(text)
-        except ValidationError:
+        except (ValueError, LookupError, TypeError, AttributeError):  # An upgrade meets the damage before any check.
             stored = None
         claimed = stored.format if stored else _claimed_format(text)
         if newest_format < claimed <= LAST_FORMAT:
             raise newer_format_error(path)
-        if stored and 0 < claimed <= newest_format and is_sound(stored, path):
+        if stored and 0 < claimed <= newest_format and is_valid(stored, path):
             return stored
         self.damaged.add(path)
         return None

@@ -29,7 +29,10 @@ def generator_path(runs_dir: Path, key: str) -> Path:
 
 
 def stored_arrays(path: Path, make: Callable[[], Arrays]) -> Arrays:
-    """The arrays at `path`, made first if absent or damaged. Of two processes that make them, both use one result."""
+    """Return the arrays at `path`, made first if absent or damaged.
+
+    Of two processes that make them, both use one result.
+    """
     if (arrays := read_arrays(path)) is not None:
         return arrays
     damaged = path.exists() and read_arrays(path) is None
@@ -49,7 +52,7 @@ def stored_arrays(path: Path, make: Callable[[], Arrays]) -> Arrays:
 
 
 def read_arrays(path: Path) -> Arrays | None:
-    """None if the file is absent or damaged."""
+    """Read stored arrays, or return None if the file is absent or damaged."""
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
             arrays = {} if stored.zip.testzip() else dict(stored)

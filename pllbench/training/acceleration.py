@@ -56,7 +56,7 @@ class Graphed:
 
 @contextmanager
 def _no_collection() -> Iterator[None]:
-    """Freeing an earlier graph in the middle of a capture would break it."""
+    """Pause the garbage collector, since freeing an earlier graph in the middle of a capture would break it."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

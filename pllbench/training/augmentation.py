@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import grid_sample
 
-from pllbench.methods.deep.view_names import transforms_of
 from pllbench.training.policies import Amounts, Policies
+from pllbench.view_names import transforms_of
 
 WHITE = 255.0
 GEOMETRY = ("rotate", "shear-x", "shear-y", "translate-x", "translate-y")

@@ -29,28 +29,36 @@ class Footprint:
     step_flops: int
     extra_epochs: int
     least_bytes: int  # Its weights with their gradients and moments, and its tables: no smaller batch saves these.
-    lesson_bytes: int  # Its candidate sets, its rows' numbers and, unless they are images, their features.
+    train_set_bytes: int  # Its candidate sets, its rows' numbers and, unless they are images, their features.
     image_bytes: int  # Its training images, which a GPU needs a copy of.
 
-    def peak_bytes(self, models: int, lessons: int, on_gpu: bool = False) -> int:
-        """One model's tables exist up to twice more, while they are made and while its training rows are scored."""
-        inputs = self.lesson_bytes + (self.image_bytes if on_gpu else 0)
-        return models * (self.step_bytes + self.table_bytes) + lessons * inputs + 2 * self.table_bytes
+    def peak_bytes(self, models: int, train_sets: int, on_gpu: bool = False) -> int:
+        """Return the most memory that a stack takes.
 
-    def capacity(self, budget: int, on_gpu: bool, lessons: int | None = None) -> int:
-        """For models that share so many lessons, or else have one each."""
-        fixed = self.peak_bytes(0, lessons or 0, on_gpu)
-        fitting = (budget - fixed) // (self.peak_bytes(1, lessons or 1, on_gpu) - fixed) if self.stackable else 1
+        One model's tables exist up to twice more, while they are made and while its training rows are scored.
+        """
+        inputs = self.train_set_bytes + (self.image_bytes if on_gpu else 0)
+        return models * (self.step_bytes + self.table_bytes) + train_sets * inputs + 2 * self.table_bytes
+
+    def capacity(self, budget: int, on_gpu: bool, train_sets: int | None = None) -> int:
+        """Return how many models fit a stack, if they share that many training sets or else have one each."""
+        fixed = self.peak_bytes(0, train_sets or 0, on_gpu)
+        fitting = (budget - fixed) // (self.peak_bytes(1, train_sets or 1, on_gpu) - fixed) if self.stackable else 1
         return max(1, fitting if on_gpu else min(fitting, CPU_MODELS, CPU_STEP_BYTES // self.step_bytes))
 
-    def stacks(self, models: Sequence[Item], budget: int, on_gpu: bool, lessons: int | None = None) -> list[list[Item]]:
-        """The fewest stacks that hold the models, of nearly equal size."""
-        count = math.ceil(len(models) / self.capacity(budget, on_gpu, lessons))
+    def stacks(
+        self, models: Sequence[Item], budget: int, on_gpu: bool, train_sets: int | None = None
+    ) -> list[list[Item]]:
+        """Return the fewest stacks that hold the models, of nearly equal size."""
+        count = math.ceil(len(models) / self.capacity(budget, on_gpu, train_sets))
         return [[models[index] for index in part] for part in np.array_split(range(len(models)), count)]
 
 
 def measure_footprint(method: DeepMethod, problem: Problem, batch: int, examples: int) -> Footprint:
-    """It errs on the high side for a method with further views: each counts as a full pass through the network."""
+    """Work out what one model costs.
+
+    It errs on the high side for a method with further views: each counts as a full pass through the network.
+    """
     problem = replace(problem, batch_size=batch, steps_per_epoch=max(1, examples // batch))
     network = _outline(method, problem)
     if batch == 1 and any(isinstance(layer, nn.BatchNorm1d) for layer in network.modules()):
@@ -68,7 +76,7 @@ def measure_footprint(method: DeepMethod, problem: Problem, batch: int, examples
         activations += maps[0].numel()
 
     if [layer.register_forward_hook(count) for layer in trained if isinstance(layer, nn.Conv2d)]:
-        _pass_images(network, batch, problem, bool(method.code_hash))
+        _pass_images(network, batch, problem, method.is_user_code)
     tables = method.initial_state(torch.ones(1, problem.classes)).values()
     rows = batch * (1 + len(method.views))
     copied_rows = len(copied) * (rows - batch)
@@ -83,7 +91,7 @@ def measure_footprint(method: DeepMethod, problem: Problem, batch: int, examples
         least_bytes=16 * weights + table_bytes,
         stackable=method.stackable and can_stack(network),
         step_bytes=4 * (values + copied_weights + copied_rows * activations + pool_values),
-        lesson_bytes=examples * (16 + problem.classes + (4 * problem.shape[0] if len(problem.shape) == 1 else 0)),
+        train_set_bytes=examples * (16 + problem.classes + (4 * problem.shape[0] if len(problem.shape) == 1 else 0)),
         image_bytes=examples * math.prod(problem.shape) if len(problem.shape) == 3 else 0,
         table_bytes=table_bytes,
         step_flops=(6 * rows + 2 * copied_rows) * products + 4 * pool_products,
@@ -91,7 +99,10 @@ def measure_footprint(method: DeepMethod, problem: Problem, batch: int, examples
 
 
 def _outline(method: DeepMethod, problem: Problem) -> nn.Module:
-    """The network without any values, so that its size costs nothing. Some code from outside needs values to build."""
+    """Build the network without values, so that its size costs nothing.
+
+    Some users' code needs values, and gets them.
+    """
     with torch.random.fork_rng(devices=[]), warnings.catch_warnings(action="ignore"):
         try:
             with torch.device("meta"):
@@ -102,7 +113,7 @@ def _outline(method: DeepMethod, problem: Problem) -> nn.Module:
 
 @torch.no_grad()
 def _pass_images(network: nn.Module, batch: int, problem: Problem, is_own: bool) -> None:
-    """A method from outside that fails here shows that in its own runs."""
+    """Pass a made-up batch through the network. A user's method that fails here shows that in its own runs."""
     try:
         network(next(network.parameters()).new_zeros(min(batch, 2), *problem.shape))
     except (RuntimeError, TypeError, ValueError) as error:

@@ -21,7 +21,7 @@ HEADER = b"pllbench checkpoint 1\n"
 
 
 @dataclass
-class Saving:
+class CheckpointPolicy:
     """When checkpoints are written. A signal handler sets `stop`."""
 
     every_seconds: float = 300.0
@@ -34,11 +34,16 @@ class Checkpoint:
         self,
         folder: Path | None = None,
         basis: str = "",
-        saving: Saving | None = None,
+        policy: CheckpointPolicy | None = None,
         warn: Callable[[str], None] = print,
     ) -> None:
         """`basis` identifies the inputs. Progress made on others is never taken up. Without a folder, none is saved."""
-        self.path, self.basis, self.saving, self.warn = folder and folder / "state.pt", basis, saving or Saving(), warn
+        self.path, self.basis, self.policy, self.warn = (
+            folder and folder / "state.pt",
+            basis,
+            policy or CheckpointPolicy(),
+            warn,
+        )
         self.stored = self._load(self.path) if self.path else {}
         self.notes: dict[str, Any] = self.stored.get("notes", {})  # Tensors and plain values only.
         self.saved_at = time.monotonic()
@@ -46,27 +51,27 @@ class Checkpoint:
 
     @property
     def seconds(self) -> float:
-        """Spent on this task, before any interruption too."""
+        """Return the time spent on this task, before any interruption too."""
         return time.monotonic() - self.started_at
 
     @contextmanager
     def resuming(self, stage: str, trainer: Trainer) -> Iterator[Callable[[], None]]:
-        """Puts the trainer where this stage was saved, and gives it its `pause`."""
+        """Put the trainer where this stage was saved, and give it its `pause`."""
         if self.stored.get("stage") == stage:
             trainer.restore(self.stored.pop("trainer"))
-        self.saving.training = True
+        self.policy.training = True
         try:
             yield partial(self.offer, stage, trainer)
         finally:
-            self.saving.training = False
+            self.policy.training = False
 
     def offer(self, stage: str = "", trainer: Trainer | None = None) -> None:
-        """Called wherever the work could be resumed. Saves if it is time, and stops if that was asked."""
-        if self.path and (self.saving.stop or time.monotonic() - self.saved_at >= self.saving.every_seconds):
+        """Save if it is time, and stop if that was asked. Call it wherever the work could be resumed."""
+        if self.path and (self.policy.stop or time.monotonic() - self.saved_at >= self.policy.every_seconds):
             state = {"basis": self.basis, "notes": self.notes, "seconds": self.seconds, "stage": stage}
             self._save(self.path, state | {"trainer": trainer and trainer.snapshot()})
             self.saved_at = time.monotonic()
-        if self.saving.stop:
+        if self.policy.stop:
             raise KeyboardInterrupt
 
     def _save(self, path: Path, state: dict[str, Any]) -> None:

@@ -16,11 +16,11 @@ LOWER_LR = "try a lower lr"
 
 
 def divergence_causes(trainer: Trainer, epochs: Mapping[int, int]) -> dict[int, str]:
-    """For each model in `epochs`, which has the epoch by which it had diverged."""
+    """Explain why each model diverged. `epochs` has the epoch by which it had."""
     causes = {model: f"diverged: not finite by epoch {epoch}; {LOWER_LR}" for model, epoch in epochs.items()}
     hardware = replace(trainer.hardware, accelerations=trainer.hardware.accelerations - {"compile", "cuda-graphs"})
     with suppress(MemoryError, torch.OutOfMemoryError):
-        replay = _Replay(trainer.methods, trainer.lessons, trainer.trainings, hardware)
+        replay = _Replay(trainer.methods, trainer.train_sets, trainer.trainings, hardware)
         causes |= replay.causes(epochs.keys(), max(epochs.values()))
     return causes
 
@@ -53,7 +53,10 @@ class _Replay(Trainer):
         return dict(self.network.named_parameters()) | dict(self.network.named_buffers())
 
     def _watched_step(self, network: Any, batch: Batch) -> Step:
-        """An output or a logged value may be infinite by design, so it counts only where the loss is not finite."""
+        """Take a step, and note what is not finite.
+
+        An output or a logged value may be infinite by design, so it counts only where the loss is not finite.
+        """
         self.outputs.clear()
         loss, state = self.method.step(network, batch)
         is_sound = loss.detach().reshape(-1).isfinite()
@@ -81,12 +84,12 @@ class _Replay(Trainer):
             self._note(what, self._is_finite(values))
 
     def _is_finite(self, values: Tensor) -> Tensor:
-        return values.detach().isfinite().reshape(len(self.lessons), -1).all(1)
+        return values.detach().isfinite().reshape(len(self.train_sets), -1).all(1)
 
     def _note(self, what: str, is_sound: Tensor) -> None:
         epoch, step = divmod(self.steps_done, self.steps_per_epoch)
         advice = LOWER_LR
-        if self.method.code_hash:
+        if self.method.is_user_code:
             advice = f"look for a log, root or division at zero, or {LOWER_LR}"
         for model, sound in enumerate(is_sound.tolist()):
             if model in self.sought and not sound:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from pllbench.training.inputs import standardised
-from pllbench.training.randomness import own_randomness
+from pllbench.training.randomness import user_randomness
 from pllbench.training.scaling import Scaling
 
 EVALUATION_ROWS = 512
@@ -20,11 +20,11 @@ def in_chunks(features: np.ndarray, rows: np.ndarray, scaling: Scaling, device: 
 
 @torch.no_grad()
 def evaluate(
-    network: nn.Module, own_seed: int | None, chunks: Iterable[Tensor], part: Callable[[Tensor], Tensor] | None = None
+    network: nn.Module, user_seed: int | None, chunks: Iterable[Tensor], part: Callable[[Tensor], Tensor] | None = None
 ) -> Tensor:
     modes = {layer: layer.training for layer in network.modules()}
     network.eval()
-    with own_randomness(own_seed, next(network.parameters()).device, "evaluation"):
+    with user_randomness(user_seed, next(network.parameters()).device, "evaluation"):
         outputs = torch.cat([(network if part is None else part)(chunk) for chunk in chunks])
     for layer, mode in modes.items():
         layer.training = mode

@@ -22,7 +22,7 @@ class Hardware:
     accelerations: frozenset[str] = frozenset()  # Of `bf16`, `compile` and `cuda-graphs`.
 
     def claim(self) -> None:
-        """Sets this process up for training."""
+        """Set this process up for training."""
         torch.set_num_threads(self.threads)
         threadpool_limits(self.threads)
         for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
@@ -63,7 +63,7 @@ def has_bfloat16_units() -> bool:
 
 
 def resolve_devices(names: tuple[str, ...]) -> list[str]:
-    """CUDA where there is one, else the CPU, unless `names` says otherwise."""
+    """Return the devices that `names` asks for. The default is CUDA where there is one, and else the CPU."""
     if not names:
         return ["cuda:0" if torch.cuda.is_available() else "cpu"]
     if [name.lower() for name in names] == ["all"]:
@@ -90,7 +90,10 @@ def _resolve_device(name: str) -> str:
 
 
 def _keep_freed_memory() -> None:
-    """glibc hands large freed blocks back to the system, so each step would fault its activations in again."""
+    """Make the allocator keep freed memory.
+
+    glibc hands large freed blocks back to the system, so each step would fault its activations in again.
+    """
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(M_MMAP_THRESHOLD, 1 << 25)  # The most that it allows.

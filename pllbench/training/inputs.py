@@ -1,4 +1,4 @@
-"""The training rows of a stack on its device, each standardised for its own lesson."""
+"""The training rows of a stack on its device, each standardised for its own training set."""
 
 import warnings
 from collections.abc import Sequence
@@ -7,18 +7,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pllbench.training.lesson import Lesson
+from pllbench.training.data import TrainingData
 from pllbench.training.scaling import Scaling, row_chunks
 
 
 class Inputs:
-    """Rows are standardised once for each lesson. Images stay bytes, which all share, and are scaled in each step."""
+    """Rows are standardised once for each training set. Images stay shared bytes, and are scaled in each step."""
 
-    def __init__(self, lessons: Sequence[Lesson], device: torch.device) -> None:
-        features, distinct = lessons[0].features, list(dict.fromkeys(lessons))
+    def __init__(self, train_sets: Sequence[TrainingData], device: torch.device) -> None:
+        features, distinct = train_sets[0].features, list(dict.fromkeys(train_sets))
         self.shape, self.are_images = features.shape[1:], features.dtype == np.uint8
-        longest = max(len(lesson.rows) for lesson in lessons)
-        self.starts = longest * torch.tensor([[distinct.index(lesson)] for lesson in lessons], device=device)
+        longest = max(len(train_set.rows) for train_set in train_sets)
+        self.starts = longest * torch.tensor([[distinct.index(train_set)] for train_set in train_sets], device=device)
         if self.are_images:
             rows = np.concatenate([np.resize(each.rows, longest) for each in distinct])
             if device.type != "cpu":  # A CPU reads the memory map in place. A GPU gets just the rows that train.
@@ -27,27 +27,32 @@ class Inputs:
             with warnings.catch_warnings(action="ignore", category=UserWarning):  # The memory map is only ever read.
                 self.values = torch.from_numpy(features).to(device)
             self.rows = torch.tensor(rows, device=device)
-            factors = torch.stack([_image_factors(lesson.scaling, device) for lesson in lessons], 1)
+            factors = torch.stack([_image_factors(train_set.scaling, device) for train_set in train_sets], 1)
             self.scale, self.shift = factors.unsqueeze(2)
         else:
             self.values = torch.zeros(len(distinct) * longest, *self.shape, device=device)
-            for lesson, own in zip(distinct, self.values.split(longest), strict=True):
-                for chunk in row_chunks(features, np.arange(len(lesson.rows))):
-                    own[chunk[0] : chunk[-1] + 1] = standardised(features[lesson.rows[chunk]], lesson.scaling, device)
+            for train_set, own in zip(distinct, self.values.split(longest), strict=True):
+                for chunk in row_chunks(features, np.arange(len(train_set.rows))):
+                    own[chunk[0] : chunk[-1] + 1] = standardised(
+                        features[train_set.rows[chunk]], train_set.scaling, device
+                    )
 
     def gather(self, positions: Tensor) -> Tensor:
-        """(M, B, *shape), for positions (M, B) in the training sets. Images are not yet standardised."""
+        """Return the inputs (M, B, *shape) at positions (M, B) of the training sets.
+
+        Images are not yet standardised.
+        """
         lines = (positions + self.starts).flatten()
         lines = self.rows.index_select(0, lines) if self.are_images else lines
         return self.values.index_select(0, lines).unflatten(0, positions.shape).float()
 
     def standardise(self, inputs: Tensor) -> Tensor:
-        """In place."""
+        """Standardise images in place."""
         return torch.addcmul(self.shift, inputs, self.scale, out=inputs) if self.are_images else inputs
 
 
 def standardised(features: np.ndarray, scaling: Scaling, device: torch.device) -> Tensor:
-    """Before narrowing, since float32 would lose small differences between large values."""
+    """Standardise, and then narrow to float32, which would lose small differences between large values."""
     if features.dtype != np.uint8:
         return torch.from_numpy(scaling.apply(features)).to(device, torch.float32)
     scale, shift = _image_factors(scaling, device)

@@ -42,5 +42,5 @@ class LoggedValues:
         self.totals = {name: saved.to(self.device, copy=True) for name, saved in totals.items()}
 
     def means(self) -> dict[str, list[float]]:
-        """For each model. They are NaN for a name that the epoch did not log."""
+        """Return each model's mean of each name, or NaN for a name that the epoch did not log."""
         return {name: (sums / steps).tolist() for name, (sums, steps) in self.totals.items()}

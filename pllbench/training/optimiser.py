@@ -40,11 +40,14 @@ class StackOptimiser:
                 self.moves[index] = torch.zeros_like(values)
 
     def tensors(self) -> list[Tensor]:
-        """Its whole state."""
+        """Return its whole state."""
         return [self.steps, *(moment for moments in self.moments for moment in moments)]
 
     def step(self, gradients: Sequence[Tensor | None], factor: Tensor | None = None) -> None:
-        """`factor` multiplies every learning rate. A parameter without a gradient stays as it is, decay included."""
+        """Update the parameters.
+
+        `factor` multiplies every learning rate. A parameter without a gradient stays as it is, decay included.
+        """
         if counted := [steps for steps, gradient in zip(self.steps_of, gradients, strict=True) if gradient is not None]:
             torch._foreach_add_([self.steps] if len(counted) == len(gradients) else counted, 1)
         if self.clip_norm:
@@ -59,14 +62,17 @@ class StackOptimiser:
                 self._update_each_model(usable, factor)
 
     def _clipped(self, gradients: Sequence[Tensor | None]) -> list[Tensor | None]:
-        """Each model's by its own length."""
+        """Clip each model's gradient by its own length."""
         flat = {index: each.reshape(self.models, -1) for index, each in enumerate(gradients) if each is not None}
         lengths = torch.stack([each.norm(dim=1) for each in flat.values()]).norm(dim=0)
         scale = (self.clip_norm / (lengths + 1e-6)).clamp_max(1).unsqueeze(1)
         return [None if each is None else (flat[i] * scale).reshape_as(each) for i, each in enumerate(gradients)]
 
     def _update_each_model(self, gradients: dict[int, Tensor], factor: Tensor | None) -> None:
-        """The kernels take one pair of rates. So they find the move at a rate of 1, and each model scales its own."""
+        """Update models whose rates differ.
+
+        The kernels take one pair of rates. So they find the move at a rate of 1, and each model scales its own.
+        """
         if self.kind != "adamw":
             gradients = {i: gradient.addcmul(self.values[i], self.rates[i][1]) for i, gradient in gradients.items()}
         self._update([self.moves[index].zero_() for index in gradients], gradients, lr=1.0, weight_decay=0.0)
@@ -87,5 +93,5 @@ class StackOptimiser:
 
 
 def _in_layout_of(parameter: Tensor, gradient: Tensor) -> Tensor:
-    """The fused kernels walk memory in order, whatever the strides say."""
+    """Give a gradient its parameter's layout, since the fused kernels walk memory in order whatever the strides."""
     return gradient if gradient.stride() == parameter.stride() else torch.empty_like(parameter).copy_(gradient)

@@ -70,7 +70,7 @@ for _name in OPERATORS:
 
 
 def joined(methods: Sequence[DeepMethod], device: torch.device) -> DeepMethod:
-    """The method whose step serves them all."""
+    """Return the method whose step serves them all."""
     if all(method is methods[0] for method in methods):
         return methods[0]
     first = methods[0]

@@ -15,7 +15,7 @@ CPU = torch.device("cpu")
 
 @contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
-    """Seeds torch's default generator of that device for one block, and puts it back afterwards."""
+    """Seed torch's default generator of that device for one block, and put it back afterwards."""
     generator = torch.default_generator
     if device.type == "cuda":
         torch.cuda.init()  # Until then, there are no generators.
@@ -30,7 +30,7 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
 
 @contextmanager
 def seeded_everywhere(seed: int, device: torch.device = CPU) -> Iterator[None]:
-    """As `seeded`, for a user's code, which may draw on the CPU, from `numpy.random` and from `random` as well."""
+    """Seed every generator that a user's code may draw from for one block: torch's, NumPy's and Python's."""
     saved = np.random.get_state(), random.getstate()
     np.random.seed(seed % 2**32)
     random.seed(seed)
@@ -42,8 +42,8 @@ def seeded_everywhere(seed: int, device: torch.device = CPU) -> Iterator[None]:
         random.setstate(saved[1])
 
 
-def own_randomness(seed: int | None, device: torch.device, *purpose: object) -> AbstractContextManager[object]:
-    """Dropout and the like in a user's code then depend on the seed and the purpose alone, and so resume exactly."""
+def user_randomness(seed: int | None, device: torch.device, *purpose: object) -> AbstractContextManager[object]:
+    """Make the draws of a user's code depend on the seed and the purpose alone, so that it resumes exactly."""
     return nullcontext() if seed is None else seeded_everywhere(derive_seed(seed, "own code", *purpose), device)
 
 
@@ -60,13 +60,13 @@ class Noise:
         self.keys = torch.stack([torch.randint(2**32, shape, generator=each) for each in generators]).to(device)
 
     def at(self, step: Tensor) -> Tensor:
-        """(M, *shape), within (0, 1)."""
+        """Return the step's numbers (M, *shape), within (0, 1)."""
         numbers = ((_mix(self.keys ^ _mix(step)) >> 9) + 0.5) / 2**23
         return numbers.expand(self.models, *numbers.shape[1:])
 
 
 def _mix(values: Tensor) -> Tensor:
-    """A bijection of 32-bit values in which each bit reaches all others. No product overflows 64 bits."""
+    """Scramble 32-bit values one to one, so that each bit reaches all others. No product overflows 64 bits."""
     for shift, factor in ((16, 0x21F0AAAD), (15, 0x735A2D97)):
         values = ((values ^ (values >> shift)) * factor) & 0xFFFFFFFF
     return values ^ (values >> 15)
@@ -80,7 +80,7 @@ class Streams:
         self.generator = torch.Generator()
 
     def orders(self, epoch: int, sizes: Sequence[int], length: int) -> Tensor:
-        """For each model, the first `length` positions of its own shuffle."""
+        """Return the first `length` positions of each model's own shuffle."""
         shuffles = {
             (seed, size): torch.randperm(size, generator=self.generator.manual_seed(seed + epoch))[:length]
             for seed, size in set(zip(self.order_seeds, sizes, strict=True))
@@ -88,7 +88,7 @@ class Streams:
         return torch.stack([shuffles[model] for model in zip(self.order_seeds, sizes, strict=True)])
 
     def draw(self, sample: Callable[[Tensor], Tensor], argument: Tensor) -> Tensor:
-        """`sample` on each model's slice in turn, so that no model's draw depends on its neighbours."""
+        """Call `sample` on each model's slice in turn, so that no model's draw depends on its neighbours."""
         self.draws += 1
         samples = []
         for seed, part in zip(self.draw_seeds, argument, strict=True):

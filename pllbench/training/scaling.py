@@ -25,7 +25,7 @@ class Scaling(NamedTuple):
 
 
 def fit_scaling(features: np.ndarray, rows: np.ndarray) -> Scaling:
-    """The mean and population std of those rows alone."""
+    """Return the mean and population std of those rows alone."""
     axes, chunks = (0, *range(2, features.ndim)), row_chunks(features, rows)
     if features.dtype == np.uint8:  # Whole numbers sum exactly, and far more quickly.
         sums = sum(_byte_sums(features[chunk], axes) for chunk in chunks)
@@ -49,7 +49,7 @@ def row_chunks(features: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:
 
 
 def _power_of_two(sizes: np.ndarray) -> np.ndarray:
-    """Dividing by it rounds nothing, and leaves those sizes between 1 and 2."""
+    """Return the powers of two that bring these sizes between 1 and 2. Dividing by them rounds nothing."""
     return np.ldexp(1.0, np.frexp(sizes)[1] - 1)
 
 

@@ -13,7 +13,7 @@ ONE_CYCLE_PEAK, ONE_CYCLE_START, ONE_CYCLE_END = 0.3, 1 / 25, 1 / 25e4  # As tor
 
 
 def rate_factor(training: TrainingSettings, step: Tensor, steps: int) -> Tensor | None:
-    """What multiplies the learning rate at that step, counted from 0. None where the rate never changes."""
+    """Return what multiplies the learning rate at a step, counted from 0, or None if the rate never changes."""
     if training.schedule == "constant" and not training.lr_warm_up:
         return None
     factor = _scheduled(training, step.double() / steps)

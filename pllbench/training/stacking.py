@@ -15,7 +15,7 @@ from pllbench.networks.plugin_backbone import PluginBackbone
 
 
 def stack_networks(networks: Sequence[nn.Module], shared_width: int = 0) -> nn.Module:
-    """`shared_width` is that of the inputs, where all the models will read one batch."""
+    """Join networks into a stack. `shared_width` is that of the inputs, where all the models will read one batch."""
     first = networks[0]
     if type(first) is nn.Linear:
         return (WideLinear if first.in_features == shared_width else StackedLinear)(networks)
@@ -89,7 +89,10 @@ class StackedBatchNorm(nn.Module):
 
 
 def _trains_singly(module: nn.Module) -> bool:
-    """Convolutions fill a device by themselves, and torch's other layers know nothing of a model axis."""
+    """Tell whether a layer rules out stacking.
+
+    Convolutions fill a device by themselves, and torch's other layers know nothing of a model axis.
+    """
     if type(module) in (nn.Linear, nn.BatchNorm1d):
         return False
     is_torch_layer = type(module).__module__.startswith("torch.nn.") and bool(module._parameters)

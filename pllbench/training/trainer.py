@@ -16,13 +16,13 @@ from pllbench.methods.base import ContractError
 from pllbench.methods.deep.contract import Batch, DeepMethod, Model, Problem, State
 from pllbench.networks.registry import is_built_in
 from pllbench.training.acceleration import Compiled, Graphed
+from pllbench.training.data import TrainingData
 from pllbench.training.evaluation import evaluate, in_chunks
 from pllbench.training.hardware import Hardware
-from pllbench.training.lesson import Lesson
 from pllbench.training.logged import LoggedValues
 from pllbench.training.optimiser import StackOptimiser
 from pllbench.training.per_model import joined
-from pllbench.training.randomness import CPU, Noise, Streams, own_randomness, seeded, seeded_everywhere
+from pllbench.training.randomness import CPU, Noise, Streams, seeded, seeded_everywhere, user_randomness
 from pllbench.training.schedule import rate_factor
 from pllbench.training.settings import TrainingSettings
 from pllbench.training.stacking import stack_networks
@@ -34,32 +34,32 @@ class Trainer:
     def __init__(
         self,
         methods: Sequence[DeepMethod],
-        lessons: Sequence[Lesson],
+        train_sets: Sequence[TrainingData],
         trainings: Sequence[TrainingSettings],
         hardware: Hardware,
     ) -> None:
-        """A model for each lesson. Of their settings, only `PER_MODEL_KEYS` and what `PerModel` can hold may differ."""
-        self.methods, self.lessons, self.trainings, self.hardware = methods, lessons, trainings, hardware
+        """Build a model for each training set. Only per-model keys and what `PerModel` can hold may differ."""
+        self.methods, self.train_sets, self.trainings, self.hardware = methods, train_sets, trainings, hardware
         self.device, self.training = torch.device(hardware.device), trainings[0]
         self.method = method = joined(methods, self.device)
-        self.sizes = [len(lesson.rows) for lesson in lessons]
+        self.sizes = [len(train_set.rows) for train_set in train_sets]
         ((self.batch_size, self.steps_per_epoch),) = {self.training.batching(size) for size in self.sizes}
         self.total_epochs = self.training.epochs + method.extra_epochs
-        self.runs_own_code = bool(method.code_hash) or not is_built_in(self.training.backbone)
-        self.own_seeds = [lesson.seed if self.runs_own_code else None for lesson in lessons]
-        if len(lessons) > 1 and not method.model_axis:
+        self.runs_user_code = method.is_user_code or not is_built_in(self.training.backbone)
+        self.user_seeds = [train_set.seed if self.runs_user_code else None for train_set in train_sets]
+        if len(train_sets) > 1 and not method.model_axis:
             raise ValueError("a method without a model axis trains one model at a time")
 
-        seeds = [lesson.seed for lesson in lessons]
+        seeds = [train_set.seed for train_set in train_sets]
         self.streams = Streams(seeds)
         self.noise = Noise(seeds, "noise", (self.batch_size, method.noise), self.device)
-        self.views = Views(lessons, trainings, method, self.batch_size, self.device)
-        shape, classes = lessons[0].features.shape[1:], lessons[0].candidates.shape[1]
-        most = max(int(lesson.candidates.sum(1).max()) for lesson in set(lessons))
+        self.views = Views(train_sets, trainings, method, self.batch_size, self.device)
+        shape, classes = train_sets[0].features.shape[1:], train_sets[0].candidates.shape[1]
+        most = max(int(train_set.candidates.sum(1).max()) for train_set in set(train_sets))
         problem = Problem(shape, classes, self.training.backbone, self.batch_size, self.steps_per_epoch, most)
         self.problem = problem
         self.singles = [
-            build_network(each, problem, seed, self.runs_own_code).to(self.device)
+            build_network(each, problem, seed, self.runs_user_code).to(self.device)
             for each, seed in zip(methods, seeds, strict=True)
         ]
         shared_width = math.prod(shape) if self.views.is_shared and not self.views.masks else 0
@@ -67,25 +67,25 @@ class Trainer:
         self.parameters = {name: values for name, values in self.network.named_parameters() if values.requires_grad}
 
         # The models' rows one after another, padded to the longest training set. No batch visits the padding.
-        self.candidates = torch.zeros(len(lessons) * max(self.sizes), classes, device=self.device)
-        self.offsets = torch.arange(len(lessons), device=self.device).unsqueeze(-1) * max(self.sizes)
+        self.candidates = torch.zeros(len(train_sets) * max(self.sizes), classes, device=self.device)
+        self.offsets = torch.arange(len(train_sets), device=self.device).unsqueeze(-1) * max(self.sizes)
         self.state: State = {}
-        for index in range(len(lessons)):
+        for index in range(len(train_sets)):
             self._fill_tables(index)
 
-        self.loss_sums = torch.zeros(len(lessons), device=self.device)
-        self.logged = LoggedValues(len(lessons), self.device)
+        self.loss_sums = torch.zeros(len(train_sets), device=self.device)
+        self.logged = LoggedValues(len(train_sets), self.device)
         self.epoch, self.progress = torch.zeros((), device=self.device), torch.zeros((), device=self.device)
         # A CUDA graph would freeze the Python branches of a user's code, unless a probe has found that it has none.
         is_probed = method.stackable and is_built_in(self.training.backbone)
-        self.is_eager = method.draws or not method.model_axis or (self.runs_own_code and not is_probed)
+        self.is_eager = method.draws or not method.model_axis or (self.runs_user_code and not is_probed)
         compiles = "compile" in hardware.accelerations and not self.is_eager
         self.forward = Compiled(method.step) if compiles else method.step
         self.steps_done, self.step_count = 0, torch.zeros((), dtype=torch.long, device=self.device)
         self._start_phase(method.phase(0))
 
     def train(self, pause: Callable[[], None] = lambda: None) -> Iterator[int]:
-        """Trains the remaining epochs, and yields the number of those done after each.
+        """Train the remaining epochs, and yield the number of those done after each.
 
         `pause` is called before every step, at a moment from which a `snapshot` can be resumed.
         """
@@ -94,7 +94,7 @@ class Trainer:
                 pause()
                 for index, method in enumerate(self.methods):
                     if type(method).before_epoch is not DeepMethod.before_epoch:
-                        with self._own_randomness(index, "epoch", epoch):
+                        with self._user_randomness(index, "epoch", epoch):
                             method.before_epoch(epoch, self._model(index, epoch))
                 if self.method.phase(epoch) != self.phase:
                     self._start_phase(self.method.phase(epoch))
@@ -104,7 +104,7 @@ class Trainer:
                 for positions in self._batches(epoch):
                     if self.steps_done % self.steps_per_epoch:
                         pause()
-                    with self._own_randomness(0, "step", self.steps_done):
+                    with self._user_randomness(0, "step", self.steps_done):
                         turn = self.steps_done % self.method.turns
                         self.runners[turn](partial(self._step, self.phase, turn), positions)
                     self.steps_done += 1
@@ -124,18 +124,21 @@ class Trainer:
             tensor.copy_(saved)
 
     def losses(self) -> list[float]:
-        """Each model's mean loss over the last epoch."""
+        """Return each model's mean loss over the last epoch."""
         return (self.loss_sums / self.steps_per_epoch).tolist()
 
     def scores(self, model: int, rows: np.ndarray, chunks: Iterable[Tensor] | None = None) -> np.ndarray:
-        """One model's class scores for any rows of the data set. Models of one lesson may share their `chunks`."""
-        scores = evaluate(self.singles[model], self.own_seeds[model], chunks or self.chunks(model, rows))
+        """Return one model's class scores for any rows of the data set.
+
+        Models of one training set may share their `chunks`.
+        """
+        scores = evaluate(self.singles[model], self.user_seeds[model], chunks or self.chunks(model, rows))
         if scores.shape != (expected := (len(rows), self.candidates.shape[-1])):
             raise ContractError(f"the network must give scores of shape {expected}, and gave {tuple(scores.shape)}")
         return scores.cpu().numpy()
 
     def chunks(self, model: int, rows: np.ndarray) -> Iterator[Tensor]:
-        return in_chunks(self.lessons[model].features, rows, self.lessons[model].scaling, self.device)
+        return in_chunks(self.train_sets[model].features, rows, self.train_sets[model].scaling, self.device)
 
     def _changing_tensors(self) -> list[Tensor]:
         network = [*self.network.parameters(), *self.network.buffers()]
@@ -158,7 +161,7 @@ class Trainer:
         self.runners = [Graphed() if graphs else operator.call for _ in range(self.method.turns)]
 
     def _batches(self, epoch: int) -> Sequence[Tensor]:
-        """The positions (M, B) of each step that is left of the epoch."""
+        """Return the positions (M, B) of each step that is left of the epoch."""
         orders = self.streams.orders(epoch, self.sizes, self.steps_per_epoch * self.batch_size).to(self.device)
         self.step_count.fill_(self.steps_done)
         self.epoch.fill_(epoch)
@@ -186,8 +189,8 @@ class Trainer:
             batch = _without_model_axis(batch)
         with self._precision():
             loss, new_state = self.forward(self.network, batch)
-        if self.method.code_hash:
-            check_loss(loss, len(self.lessons))
+        if self.method.is_user_code:
+            check_loss(loss, len(self.train_sets))
         # No operation mixes models, so each gets the gradient of its own loss, and a NaN stays where it arose.
         factor = rate_factor(self.training, self.step_count, self.total_epochs * self.steps_per_epoch)
         self.optimiser.step(torch.autograd.grad(loss.sum(), self.optimiser.parameters, allow_unused=True), factor)
@@ -195,7 +198,7 @@ class Trainer:
             if self.method.fresh_pass:
                 with self._precision():
                     new_state = new_state | self.method.update(self.network(batch.inputs), batch)
-            if self.method.code_hash:
+            if self.method.is_user_code:
                 check_state(new_state, batch.state)
             for name, rows in new_state.items():
                 rows = rows.flatten(0, 1) if self.method.model_axis else rows
@@ -210,12 +213,12 @@ class Trainer:
             return torch.autocast(self.device.type, torch.bfloat16, cache_enabled=False)  # A cache breaks capture.
         return nullcontext()
 
-    def _own_randomness(self, model: int, *purpose: object) -> AbstractContextManager[object]:
-        return own_randomness(self.own_seeds[model], self.device, *purpose)
+    def _user_randomness(self, model: int, *purpose: object) -> AbstractContextManager[object]:
+        return user_randomness(self.user_seeds[model], self.device, *purpose)
 
     def _fill_tables(self, model: int) -> None:
-        own, candidates = self._lines(model), torch.tensor(self.lessons[model].candidates, dtype=torch.float32)
-        with self._own_randomness(model, "initial state"):
+        own, candidates = self._lines(model), torch.tensor(self.train_sets[model].candidates, dtype=torch.float32)
+        with self._user_randomness(model, "initial state"):
             state = self.methods[model].initial_state(candidates)
         rows = (len(candidates),)
         if not (isinstance(state, dict) and all(isinstance(t, Tensor) and t.shape[:1] == rows for t in state.values())):
@@ -231,7 +234,7 @@ class Trainer:
 
     def _model(self, index: int, epoch: int) -> Model:
         def on_own_rows(part: Callable[[Tensor], Tensor]) -> Tensor:
-            return evaluate(network, self.own_seeds[index], self.chunks(index, self.lessons[index].rows), part)
+            return evaluate(network, self.user_seeds[index], self.chunks(index, self.train_sets[index].rows), part)
 
         network, own = self.singles[index], self._lines(index)
         state = {name: table[own] for name, table in self.state.items()}
@@ -239,8 +242,8 @@ class Trainer:
         return Model(network, self.candidates[own], state, on_own_rows, random, self.total_epochs)
 
 
-def build_network(method: DeepMethod, problem: Problem, seed: int, runs_own_code: bool) -> nn.Module:
-    seeding = seeded_everywhere if runs_own_code else seeded
+def build_network(method: DeepMethod, problem: Problem, seed: int, runs_user_code: bool) -> nn.Module:
+    seeding = seeded_everywhere if runs_user_code else seeded
     with seeding(derive_seed(seed, "initial weights"), CPU):
         network = method.build(problem)
     if not isinstance(network, nn.Module):
@@ -250,7 +253,10 @@ def build_network(method: DeepMethod, problem: Problem, seed: int, runs_own_code
 
 @contextmanager
 def _denormals_flushed() -> Iterator[None]:
-    """Weight decay drives unused weights into denormal numbers, on which a CPU is many times slower."""
+    """Treat denormal numbers as zero.
+
+    Weight decay drives unused weights into denormal numbers, on which a CPU is many times slower.
+    """
     torch.set_flush_denormal(True)
     try:
         yield

@@ -7,8 +7,8 @@ from torch import Tensor
 
 from pllbench.methods.deep.contract import DeepMethod
 from pllbench.training.augmentation import Augmentation
+from pllbench.training.data import TrainingData
 from pllbench.training.inputs import Inputs
-from pllbench.training.lesson import Lesson
 from pllbench.training.randomness import Noise
 from pllbench.training.settings import TrainingSettings
 
@@ -16,18 +16,18 @@ from pllbench.training.settings import TrainingSettings
 class Views:
     def __init__(
         self,
-        lessons: Sequence[Lesson],
+        train_sets: Sequence[TrainingData],
         trainings: Sequence[TrainingSettings],
         method: DeepMethod,
         batch_size: int,
         device: torch.device,
     ) -> None:
-        """Models that all have one lesson meet the same rows in the same order, so their batch is made once."""
-        self.is_shared = method.shares_batch and len(set(lessons)) == 1 < len(lessons)
-        sources, training = lessons[:1] if self.is_shared else lessons, trainings[0]
+        """Models that all have one training set meet the same rows in the same order, so their batch is made once."""
+        self.is_shared = method.shares_batch and len(set(train_sets)) == 1 < len(train_sets)
+        sources, training = train_sets[:1] if self.is_shared else train_sets, trainings[0]
         further = (training.strong_view if view == "strong" else view for view in method.views)
         self.inputs, self.kinds = Inputs(sources, device), (training.augment, *further)
-        seeds, shape, numbers = [lesson.seed for lesson in sources], self.inputs.shape, range(len(self.kinds))
+        seeds, shape, numbers = [train_set.seed for train_set in sources], self.inputs.shape, range(len(self.kinds))
         self.augments = self.inputs.are_images and self.kinds != ("none",)
         if self.augments:
             self.augmentation = Augmentation(shape, training.mirror, device, self.kinds)
@@ -39,7 +39,7 @@ class Views:
         self.masks = [Noise(seeds, f"dropout {n}", (batch_size, *shape), device) for n in numbers if any(rates)]
 
     def of_stack(self, positions: Tensor, step: Tensor) -> list[Tensor]:
-        """Each view of positions (M, B), standardised. Without augmentation or dropout all are one tensor."""
+        """Return each view of positions (M, B), standardised. Without augmentation or dropout all are one tensor."""
         inputs = self.inputs.gather(positions[:1] if self.is_shared else positions)
         if self.augments:
             views = [

@@ -1,3 +1,4 @@
+import io
 import pickle
 import random
 
@@ -15,6 +16,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from pllbench import ClassicalMethod, InputError, NotApplicable, PartialLabelClassifier
 from pllbench.methods.registry import METHODS
+from tests.external.files import write_method
 from tests.support import CLASSES, DEEP, blobs
 
 X, LABELS, SETS = blobs(60)
@@ -215,3 +217,21 @@ def test_the_sets_go_by_either_name_and_columns_keep_theirs():
     assert not hasattr(quick("pl-knn").fit(X, candidates=SETS), "feature_names_in_")
     by_matrix = cross_val_predict(model, X, SETS, method="predict_proba")
     assert (cross_val_predict(model, X, params={"candidates": sets}, method="predict_proba") == by_matrix).all()
+
+
+class _NamesOnly(pickle.Unpickler):
+    def find_class(self, module, name):
+        self.modules = {*getattr(self, "modules", ()), module}
+        return super().find_class(module, name)
+
+
+@pytest.mark.parametrize("method", ["terial", "pico", "sure", "pl-ecoc", "mine"])
+def test_a_pickle_holds_a_model_file_and_so_no_tensor_of_any_device(method, tmp_path):
+    features, _, candidates = blobs(60)
+    settings = {} if method in ("sure", "pl-ecoc") else {"epochs": 2}
+    method = write_method(str(tmp_path / "mine.py")) if method == "mine" else method
+    model = PartialLabelClassifier(method, **settings).fit(features, candidates)
+    reader = _NamesOnly(io.BytesIO(pickle.dumps(model)))
+    (tmp_path / "mine.py").unlink(missing_ok=True)
+    np.testing.assert_array_equal(reader.load().predict_proba(features), model.predict_proba(features))
+    assert {name for name in reader.modules if not name.startswith("numpy")} == {"pllbench.api.estimator"}

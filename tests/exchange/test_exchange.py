@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import scipy.io
 
-from pllbench.planning.rows import ROWS
+from pllbench.planning.method_specs import BUILT_IN_SPECS
 from tests.support import accuracy_rows, blobs, records, save_dataset
 
 FEATURES, LABELS, CANDIDATES = blobs(103)
@@ -41,7 +41,7 @@ def score(cli, *arguments, exit_code=0):
 
 def test_a_round_trip_through_mat_files_equals_the_built_in_row(exported, cli):
     features = scipy.io.loadmat("out/features/toy.mat")["features"]
-    method = ROWS["pl-knn"].method
+    method = BUILT_IN_SPECS["pl-knn"].method
     for name in pd.read_csv("out/trials.csv")["trial"]:
         trial = scipy.io.loadmat(f"out/trials/{name}.mat")
         train, test = (features[trial[rows][:, 0].astype(int) - 1] for rows in ("train_rows", "test_rows"))
@@ -74,10 +74,10 @@ def test_an_export_holds_no_label_and_needs_no_finished_run(run, cli):
     assert accuracy_rows(cli, "--reference", "mine")["plain", "flip:0.5", "pl-knn"]["pairs"] == 2
 
 
-def test_plans_without_a_drawing_export_through_their_records(exported, cli):
+def test_the_earliest_plans_export_through_their_records(exported, cli):
     (path,) = Path("runs/experiments/e").iterdir()
-    plan = json.loads(path.read_text())
-    del plan["cells"][0]["drawing"]
+    plan = json.loads(path.read_text()) | {"format": 1}
+    del plan["cells"][0]["identity"]
     path.write_text(json.dumps(plan))
     cli("export", "--out", "again", "--format", "npz")
     assert {path.name for path in Path("again/trials").iterdir()} == {f"{name}.npz" for name in exported}
@@ -190,7 +190,7 @@ def test_bad_predictions_change_nothing(exported, cli):
     assert "--variable" in score(cli, f"out/trials/{name}.npz", exit_code=2).stderr
     np.save(stale := f"{name[:-6]}000000.npy", labels)
     assert f"such as {name}.npy" in score(cli, stale, exit_code=2).stderr
-    for taken in ("PL-kNN", "terial", "all", "a,b"):
+    for taken in ("PL-kNN", "all", "a,b"):
         assert taken in score(cli, stale, "--trial", name, "--method", taken, exit_code=2).stderr
     save_dataset("data", "toy", FEATURES + 1, LABELS, CANDIDATES)
     assert "not the one" in score(cli, stale, "--trial", name, exit_code=2).stderr

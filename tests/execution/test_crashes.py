@@ -65,10 +65,10 @@ def test_the_rest_goes_on_quietly_and_a_poisoned_worker_is_replaced(run):
     ids=["CUDA", "cuBLAS", "Windows"],
 )
 def test_every_way_to_run_out_of_memory_halves_the_stack(run, monkeypatch, error):
-    def in_little_memory(learner, lessons, *arguments):
-        if len(lessons) > 3:
+    def in_little_memory(learner, train_sets, *arguments):
+        if len(train_sets) > 3:
             raise error
-        return fit(learner, lessons, *arguments)
+        return fit(learner, train_sets, *arguments)
 
     monkeypatch.setattr(attempts, "fit", in_little_memory)
     run("--datasets toy --methods cc --tune 0 --epochs 1 --set batch_size=32")

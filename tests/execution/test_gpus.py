@@ -24,16 +24,16 @@ def devices_used(run, monkeypatch):
 
     class Simulated(Worker):
         def start(self, task):
-            used.append(self.place.hardware.device)
+            used.append(self.context.hardware.device)
             if len(used) == 5:
                 all_handed_out.set()
             self.task, (self.connection, far_end) = task, multiprocessing.Pipe()
             threading.Thread(target=self.serve, args=(task, far_end), daemon=True).start()
 
         def serve(self, task, far_end):
-            if self.place.hardware.device == "cuda:0":
+            if self.context.hardware.device == "cuda:0":
                 all_handed_out.wait(60)
-            far_end.send(attempt_task(task, replace(self.place, hardware=Hardware())))
+            far_end.send(attempt_task(task, replace(self.context, hardware=Hardware())))
 
         def receive(self):
             return self.connection.recv()

@@ -39,7 +39,7 @@ def stop_every(monkeypatch):
         moments = itertools.count(1)
 
         def interrupted(checkpoint, *arguments):
-            checkpoint.saving.stop = bool(period) and next(moments) % period == 0
+            checkpoint.policy.stop = bool(period) and next(moments) % period == 0
             offer(checkpoint, *arguments)
 
         monkeypatch.setattr(Checkpoint, "offer", interrupted)

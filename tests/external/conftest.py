@@ -8,7 +8,7 @@ from tests.support import blobs, save_dataset
 @pytest.fixture
 def run(cli, monkeypatch):
     """A short `pllbench run` with two folds of the small set `toy`."""
-    monkeypatch.setattr("pllbench.execution.pool._runs_own_code", lambda task: False)  # Workers take long to start.
+    monkeypatch.setattr("pllbench.execution.pool._runs_user_code", lambda task: False)  # Workers take long to start.
     save_dataset("data", "toy", *blobs(80))
     Path("short.toml").write_text('datasets = ["toy"]\n[every]\nepochs = 2\nfolds = 2\ntune = 0\nmethods = ["cc"]\n')
 

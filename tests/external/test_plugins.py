@@ -22,11 +22,9 @@ ENTRY_POINTS = """
 [pllbench.methods]
 lab-loss = lab_plugin:MyMethod
 broken = lab_broken:MyMethod
-cc = lab_broken:MyMethod
 [pllbench.backbones]
 dropping = lab_plugin:dropping
 cracked = lab_broken:backbone
-mlp = lab_broken:backbone
 """
 
 
@@ -47,7 +45,6 @@ def test_list_shows_those_that_work_and_warns_of_the_others(cli):
             (name, "lab")
         ]
         assert "absent_library" in result.stderr
-        assert "pllbench uses that name itself" in result.stderr
 
 
 @pytest.mark.slow

@@ -7,7 +7,7 @@ from torch import nn
 from torch.nn import functional
 
 from pllbench import DeepMethod, Settings, Step
-from pllbench.checks.bench import BLOBS, CLASSES, TEST, Bench, lesson, unseen_scores
+from pllbench.checks.bench import BLOBS, CLASSES, TEST, Bench, train_set, unseen_scores
 from pllbench.checks.suite import CHECKS
 from pllbench.external import probe
 from pllbench.external.loading import load_method
@@ -65,7 +65,7 @@ def test_a_plain_loss_trains_as_its_stackable_twin_does():
     plain = method_with(lambda z, b: functional.cross_entropy(z, b.candidates))
     twin = method_with(lambda z, b: -(z.log_softmax(-1) * b.candidates).sum(-1).mean(-1))
     assert layout(twin) == probe.Layout()
-    scores = [unseen_scores(Bench(method).model(lesson(100))) for method in (plain, twin)]
+    scores = [unseen_scores(Bench(method).model(train_set(100))) for method in (plain, twin)]
     np.testing.assert_allclose(*scores, atol=1e-4)
 
 
@@ -128,7 +128,7 @@ def test_an_ordinary_network_with_dropout_learns_repeats_and_resumes():
 def test_each_step_draws_anew_and_the_callers_generators_are_left_alone():
     drawn = []
     bench = Bench(method_with(lambda z, b: sound(z, b) + 0 * len([drawn.append(torch.rand(()).item())])))
-    trainer = new_trainer([(bench.deep_learner(), lesson(100))], Hardware())
+    trainer = new_trainer([(bench.deep_learner(), train_set(100))], Hardware())
     drawn.clear()
     before = torch.get_rng_state()
     list(trainer.train())

@@ -3,9 +3,9 @@ import pytest
 
 from pllbench.data.splits import validation_splits
 from pllbench.fitting.search import Tuning, settings_to_try
-from pllbench.fitting.selection import Diverged, best_attempt, total_credit
+from pllbench.fitting.selection import Diverged, best_result, total_credit
 from pllbench.methods.base import LogUniform
-from pllbench.results.record import Attempt
+from pllbench.results.record import SearchResult
 
 RATES = {"lr": LogUniform(low=1e-4, high=1e-1), "weight_decay": LogUniform(low=1e-6, high=1e-2)}
 START = {"lr": 0.0123, "weight_decay": 0.0, "beta": 2.0}
@@ -48,10 +48,10 @@ def test_lists_within_the_budget_are_tried_in_full():
 
 def test_ties_go_to_the_earliest_epoch_and_then_the_first_setting():
     outcomes = [(None, None), (0.5, 9), (0.5, 3), (0.5, 3), (0.4, 1)]
-    attempts = [Attempt(settings={"n": n}, score=score, epoch=epoch) for n, (score, epoch) in enumerate(outcomes)]
-    assert best_attempt(attempts).settings == {"n": 2}
+    attempts = [SearchResult(settings={"n": n}, score=score, epoch=epoch) for n, (score, epoch) in enumerate(outcomes)]
+    assert best_result(attempts).settings == {"n": 2}
     with pytest.raises(Diverged):
-        best_attempt(attempts[:1])
+        best_result(attempts[:1])
 
 
 @pytest.mark.parametrize(("examples", "sizes"), [(2, [1, 1]), (897, [299] * 3), (3999, [1333]), (60_000, [6000])])

@@ -8,18 +8,18 @@ import pytest
 
 from pllbench import DeepMethod, Settings
 from pllbench.external.loading import load_method
-from pllbench.fitting.conditions import Conditions
+from pllbench.fitting.context import FitContext
 from pllbench.fitting.fit import fit
 from pllbench.fitting.learner import new_learner
 from pllbench.fitting.search import Tuning
 from pllbench.fitting.stacks import new_trainer, search_stacks
+from pllbench.training.data import TrainingData
 from pllbench.training.hardware import Hardware
-from pllbench.training.lesson import Lesson
 from tests.support import BY_FEATURE, CLASSES, DEEP, METHODS, SHORT_SCHEDULES, Operations, blobs
 
 FEATURES, _, CANDIDATES = blobs(96)
-ROWS = np.arange(64)
-LESSON = Lesson(FEATURES, ROWS, CANDIDATES[ROWS])
+BUILT_IN_SPECS = np.arange(64)
+LESSON = TrainingData(FEATURES, BUILT_IN_SPECS, CANDIDATES[BUILT_IN_SPECS])
 SHORT = {"epochs": 2, "batch_size": 32, "optimizer": "sgd", "lr": 0.01}
 
 
@@ -40,12 +40,12 @@ def stack_sizes(method, settings, **shared):
     """Of a search over those settings, once each of its models is seen to equal its single run."""
     start = new_learner(method, SHORT | SHORT_SCHEDULES.get(method.name, {}) | shared).probed((8,), CLASSES)
     learners = [start.with_values(values) for values in settings]
-    stacks = search_stacks(learners, [LESSON], Conditions())
+    stacks = search_stacks(learners, [LESSON], FitContext())
     for stack in stacks:
-        trainer = new_trainer([(learners[number], lesson) for number, lesson in stack], Hardware())
+        trainer = new_trainer([(learners[number], train_set) for number, train_set in stack], Hardware())
         list(trainer.train())
         for index, (number, _) in enumerate(stack):
-            (alone,) = fit(learners[number], [LESSON], Conditions())
+            (alone,) = fit(learners[number], [LESSON], FitContext())
             np.testing.assert_allclose(trainer.scores(index, np.arange(96)), alone.scores(FEATURES), atol=1e-3)
     return [len(stack) for stack in stacks]
 
@@ -59,8 +59,8 @@ def test_every_method_takes_a_shared_batch(name):
 
 def test_a_shared_batch_meets_one_wide_product():
     learners = [new_learner(METHODS["proden"], SHORT | {"lr": lr}) for lr in (0.1, 0.2)]
-    for lessons, product in (([LESSON] * 2, "addmm"), ([LESSON, replace(LESSON)], "bmm")):
-        trainer = new_trainer(list(zip(learners, lessons, strict=True)), Hardware())
+    for train_sets, product in (([LESSON] * 2, "addmm"), ([LESSON, replace(LESSON)], "bmm")):
+        trainer = new_trainer(list(zip(learners, train_sets, strict=True)), Hardware())
         with Operations() as operations:
             list(trainer.train())
         assert operations.names & {"addmm", "bmm"} == {product}
@@ -112,5 +112,5 @@ def test_a_search_takes_the_share_of_the_progress_that_it_costs(rates, expected)
     tuning = Tuning(budget=len(rates), criterion="covering-rate", strategy="grid", inner_folds=2, space={"lr": rates})
     learner = replace(new_learner(METHODS["proden"], SHORT), tuning=tuning).probed((8,), CLASSES)
     shares = []
-    fit(learner, [LESSON], Conditions(progress=shares.append))
+    fit(learner, [LESSON], FitContext(progress=shares.append))
     assert shares[-1] == pytest.approx(expected)

@@ -24,7 +24,7 @@ import scipy.sparse
 import pllbench.data.importing
 from pllbench.data.importing import isolation, read_data_file
 from pllbench.data.importing.messages import damaged
-from pllbench.data.importing.model import Choices
+from pllbench.data.importing.model import ImportOptions
 from pllbench.errors import InputError
 from tests.data.importing.writers import ARRAY_WRITERS, make_sample, write_csv
 
@@ -49,13 +49,13 @@ WORDS = [
 outcomes = Counter()
 
 
-def read_in_fork(reader, path, allowance):
+def read_in_fork(reader, path, limit):
     """As `read_in_child`, without the start-up time of a new interpreter."""
     importlib.import_module(f"pllbench.data.importing.{reader}")
     source, sink = os.pipe()
     if (child := os.fork()) == 0:
         with os.fdopen(sink, "wb") as pipe:
-            pickle.dump(isolation.answer(reader, path, allowance), pipe)
+            pickle.dump(isolation.answer(reader, path, limit), pipe)
         os._exit(0)
     os.close(sink)
     with os.fdopen(source, "rb") as pipe:
@@ -76,7 +76,7 @@ def damaged_bytes(path, chance):
     for _ in range(chance.randint(1, 6)):
         contents[chance.randrange(len(contents))] = chance.choice([0, 1, 14, 127, 255, chance.randrange(256)])
     path.write_bytes(contents[: chance.randrange(len(contents))] if chance.random() < 0.1 else contents)
-    return Choices()
+    return ImportOptions()
 
 
 def odd_variables(path, chance):
@@ -115,7 +115,7 @@ def random_choices(chance, names):
         return value if chance.random() < 0.12 else None
 
     roles = [sometimes(",".join(chance.choices([*names, "none"], k=chance.randint(1, 2)))) for _ in range(3)]
-    return Choices(*roles, sometimes(chance.randint(0, 1)), sometimes(chance.choice([None, "n-by-q", "q-by-n"])))
+    return ImportOptions(*roles, sometimes(chance.randint(0, 1)), sometimes(chance.choice([None, "n-by-q", "q-by-n"])))
 
 
 def check(data):

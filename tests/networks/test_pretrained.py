@@ -1,11 +1,13 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
 from pllbench.errors import InputError
 from pllbench.networks import pretrained
 from pllbench.networks.registry import backbone_hash
+from tests.support import accuracy_rows, blobs, save_dataset
 
 timm = pytest.importorskip("timm")
 hub_errors = pytest.importorskip("huggingface_hub.utils")
@@ -60,3 +62,17 @@ def test_a_gated_model_is_called_so(monkeypatch):
     monkeypatch.setattr("huggingface_hub.hf_hub_download", refuse)
     with pytest.raises(InputError, match="is gated"):
         backbone_hash("timm/gated")
+
+
+def test_runs_that_knew_the_network_by_its_commit_stay_finished(publish, cli, monkeypatch):
+    monkeypatch.setattr("pllbench.execution.pool._runs_user_code", lambda task: False)  # A worker would ask the Hub.
+    publish("first")
+    _, labels, candidates = blobs(12)
+    images = np.random.default_rng(0).integers(256, size=(12, 3, 8, 8))
+    save_dataset("data", "photos", images, labels, candidates, test_examples=4)
+    command = "run --datasets photos --backbone timm/tiny@8px --epochs 1 --trials 1 --jobs 1 --methods"
+    with monkeypatch.context() as released:
+        released.setattr(pretrained, "content_hash", pretrained.revision)
+        assert "2 ok" in cli(*command.split(), "cc", "proden").stdout
+    assert "0 to do, 1 done" in cli(*command.split(), "cc").stdout
+    assert [row["status"] for row in accuracy_rows(cli).values()] == ["ok", "ok"]

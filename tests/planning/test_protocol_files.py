@@ -71,7 +71,7 @@ def test_the_paper_protocol_picks_backbones_by_image_size():
         ("[images]\nsearch.lw.beta = [-1]", "beta = -1"),
         ("[images]\nsearch.lw = [1]", "table of ranges"),
         ("[images]\nsearch.beta = [1]", "training key or method"),
-        ("[variants.cc]\nmethod = 'rc'", "name of its own"),
+        ("[variants.rc]\nmethod = 'rc'", "name of its own"),
         ("[variants.mine]\ntitle = 'Mine'", "method is missing"),
         ("extends = 'x'", "protocol to extend"),
     ],

@@ -3,12 +3,14 @@
 import itertools
 from typing import NamedTuple
 
+from pllbench.data.catalogue import CATALOGUE
 from pllbench.hashing import hash_values
 from pllbench.results.plan import Cell, DatasetFacts, Plan, PlannedRun
 from pllbench.results.record import Identity, Record
 from pllbench.results.store import RunStore
 
 TITLES = {"fmnist": "Fashion-MNIST", "lost": "Lost", "digits": "Digits", "english": "English", "pl-knn": "PL-kNN"}
+UNVARIED = {"sampling": {}, "version": 1, "settings": {}, "seed": 0, "fold": 0}
 _clock = itertools.count(10**18)
 
 
@@ -33,7 +35,13 @@ class Sweep:
     def __init__(self, root, experiment="paper", **plan_fields):
         self.store = RunStore(root)
         self.experiment = experiment
-        self.plan_fields = {"overrides": {}, "method_order": [], "dataset_order": [], "protocol_tables": []}
+        self.plan_fields = {
+            "overrides": {},
+            "method_order": [],
+            "dataset_order": [],
+            "protocol_tables": [],
+            "stale": [],
+        }
         self.plan_fields |= plan_fields
 
     def add(self, method, results, dataset="mnist", candidates="r=3", first_seed=0, data_hash="", facts=None, **fields):
@@ -50,11 +58,12 @@ class Sweep:
             if result is not None:
                 self._record(runs[-1], result, method, dataset, candidates, data_hash)
         position = {"dataset": dataset, "candidates": candidates, "method": method}
+        identity = Identity(data_hash=data_hash, candidates=candidates, method=method, **UNVARIED)
         plan = Plan(
             experiment=self.experiment,
             created_ns=next(_clock),
             datasets=[_facts(dataset, candidates, facts or {})],
-            cells=[Cell(**position, **cell, fingerprint=fingerprint, runs=runs)],
+            cells=[Cell(**position, **cell, identity=identity, fingerprint=fingerprint, runs=runs)],
             **self.plan_fields,
         )
         self.store.write_plan(plan)
@@ -79,7 +88,7 @@ def _facts(name, candidates, fields):
     facts |= {"examples": 5000, "features": 108, "classes": 16}
     if candidates == "natural":
         facts |= {"kind": "real-world", "mean_candidates": 2.2345}
-    return DatasetFacts(name=name, **facts | fields)
+    return DatasetFacts(name=name, is_users=name not in CATALOGUE, **facts | fields)
 
 
 def add_every_kind_of_cell(sweep):

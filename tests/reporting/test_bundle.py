@@ -46,7 +46,7 @@ def test_each_reference_is_the_one_that_its_method_cites():
 
 @pytest.mark.slow
 def test_the_users_method_is_the_reference_and_what_is_shown_is_cited(sweep, bundle):
-    for method, fields in {"terial": {}, "rc": {}, "cc": {}, "lw": {}, "mine": {"own_code": True}}.items():
+    for method, fields in {"terial": {}, "rc": {}, "cc": {}, "lw": {}, "mine": {"provenance": {}}}.items():
         sweep.add(method, [900, 910], **fields)
     assert "no entry for MINE" in bundle("--methods", "terial", "rc", "cc", "mine").stderr
     assert "MINE is significantly" in Path("out/tables/accuracy-r3.tex").read_text()

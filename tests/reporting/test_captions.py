@@ -4,7 +4,6 @@ import pytest
 
 from pllbench.reporting.figures.series import mark_notes
 from pllbench.reporting.report import build_report
-from pllbench.results.plan import Drawing
 from tests.reporting.builder import Run, Sweep
 from tests.reporting.studies import tuned
 
@@ -75,8 +74,9 @@ def test_mixed_versions_get_a_note(sweep, cli):
 
 
 def test_figures_and_published_tables_leave_a_stale_cell_out(sweep, report_json):
+    sweep.plan_fields["stale"] = None  # As the earliest plans have it, so that their cells are compared on reading.
     for method, data in (("cc", "old"), ("terial", "new")):
-        sweep.add(method, [900, 910], "lost", "natural", drawing=Drawing(data_hash=data, recipe={}))
+        sweep.add(method, [900, 910], "lost", "natural", data_hash=data)
     assert [row["method"] for row in report_json("--published")["published"]["accuracy"]] == ["terial"]
     built = build_report(sweep.store.read_experiment(), sweep.store.read_record)
     assert mark_notes(built, built.grids[0].reference_scores) == ["Stale, and left out: CC on Lost."]

@@ -9,7 +9,7 @@ from pllbench.reporting.builders import build_tables
 from pllbench.reporting.table import Column, Entry, Table
 from pllbench.reporting.writers.pages import PAGE_WIDTH, pages, width
 from pllbench.results.plan import ProtocolTable
-from pllbench.results.record import Attempt, Selection
+from pllbench.results.record import SearchResult, Selection
 from tests.reporting.builder import Run, Sweep, add_every_kind_of_cell
 from tests.reporting.studies import tuned
 
@@ -89,7 +89,7 @@ def test_bad_titles(sweep, cli, flag, value, message):
 
 def test_settings_show_ranges_choices_and_sizes(sweep, report, report_json):
     def run(lr, loss, epoch):
-        chosen = Attempt(settings={"lr": lr, "loss": loss}, score=0.9, epoch=epoch)
+        chosen = SearchResult(settings={"lr": lr, "loss": loss}, score=0.9, epoch=epoch)
         selection = Selection(criterion="covering-rate", validation_rows=9, tried=[chosen], chosen=chosen)
         search = {"space": {"lr": {"low": 0.001, "high": 0.1}, "loss": ["a", "b"]}}
         return Run(900, {"selection": selection, "parameters": 12345, "tuning": search})
@@ -113,7 +113,7 @@ def test_with_a_users_method_hints_are_about_it_and_not_the_appendix(tmp_path, c
     sweep = Sweep(tmp_path / "runs", protocol_tables=[table])
     sweep.add("terial", [900, 910])
     assert "Table 6" in cli("report").stderr
-    sweep.add("mine", [800, 810], own_code=True)
+    sweep.add("mine", [800, 810], provenance={})
     result = cli("report")
     assert "--reference mine" in result.stderr
     assert not re.search(r"Table \d|appendix", result.output)

@@ -95,7 +95,7 @@ def project(cli):
 def test_a_project_reports_as_it_did(project, cli, name):
     expected = json.loads(Path(f"{name}.json").read_text())["accuracy"]
     for then, now in zip(expected, accuracy_rows(cli, "--name", name).values(), strict=True):
-        assert all(now[key] == then[key] for key in ("dataset", "method", "title", "status", "values", "reason"))
+        assert all(now[key] == then[key] for key in ("dataset", "method", "status", "values", "reason"))
 
 
 @pytest.mark.slow

@@ -7,9 +7,9 @@ from scipy import stats
 from torchvision.transforms import InterpolationMode, v2
 from torchvision.transforms.v2 import functional as reference
 
-from pllbench.methods.deep.view_names import TRANSFORMS
 from pllbench.training.augmentation import Augmentation, turn_hue
 from pllbench.training.policies import NAMES, as_amounts, policy_entry
+from pllbench.view_names import TRANSFORMS
 from tests.support import Operations
 from tests.training.test_augmentation import CPU, IMAGES, noise, seen
 

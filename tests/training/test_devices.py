@@ -78,8 +78,8 @@ def with_and_without_graphs(name, monkeypatch, **training):
 
 def search_stack(method, hardware=None):
     """With augmentation and dropout, and a call for each form of its step."""
-    lesson, keys = member(IMAGES, CANDIDATES, np.arange(16), backbone="mlp-bn", batch_size=8, augment="weak")
-    members = [(lesson, keys), (lesson, keys.model_copy(update={"lr": 0.1, "input_dropout": 0.1}))]
+    train_set, keys = member(IMAGES, CANDIDATES, np.arange(16), backbone="mlp-bn", batch_size=8, augment="weak")
+    members = [(train_set, keys), (train_set, keys.model_copy(update={"lr": 0.1, "input_dropout": 0.1}))]
     trainer = trainer_of(method, members, hardware)
     positions = torch.arange(8, device=trainer.device).repeat(2, 1)
     phases = {method.phase(epoch) for epoch in range(trainer.total_epochs)}
@@ -216,8 +216,8 @@ def test_a_frozen_branch_is_found(monkeypatch):
 
 
 def test_a_gpu_holds_only_the_images_that_train_and_the_footprint_counts_them():
-    lesson, keys = member(IMAGES, CANDIDATES, np.arange(3, 9), batch_size=2)
-    held = trainer_of(method_named("cc"), [(lesson, keys)], Hardware("meta")).views.inputs.values
+    train_set, keys = member(IMAGES, CANDIDATES, np.arange(3, 9), batch_size=2)
+    held = trainer_of(method_named("cc"), [(train_set, keys)], Hardware("meta")).views.inputs.values
     footprint = new_learner(CC, keys.model_dump()).footprint(IMAGES.shape[1:], 5, 6)
     assert held.nbytes == IMAGES[3:9].nbytes == footprint.peak_bytes(1, 1, on_gpu=True) - footprint.peak_bytes(1, 1)
 

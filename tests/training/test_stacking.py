@@ -71,6 +71,6 @@ def test_capacity_follows_the_budget_and_the_backbone():
 
     dense = footprint("mlp-bn")
     assert dense.capacity(0, on_gpu=True) == 1
-    assert dense.capacity(dense.peak_bytes(3, 3), on_gpu=True) == 3
+    assert dense.capacity(dense.peak_bytes(3, 3, on_gpu=True), on_gpu=True) == 3
     assert 1 < dense.capacity(2**33, on_gpu=False) < dense.capacity(2**33, on_gpu=True)
     assert footprint("lenet").capacity(2**33, on_gpu=True) == 1

@@ -7,22 +7,24 @@ import torch
 from pllbench.methods.base import Settings
 from pllbench.methods.deep.contract import DeepMethod, Problem, Step
 from pllbench.networks.registry import BACKBONES
+from pllbench.training.data import TrainingData
 from pllbench.training.inputs import Inputs
-from pllbench.training.lesson import Lesson
 from pllbench.training.optimiser import StackOptimiser
 from pllbench.training.scaling import fit_scaling
 from tests.support import CLASSES, DEEP, Operations, assert_close, blobs, member, method_named, trained, trainer_of
 
 FEATURES, LABELS, CANDIDATES = blobs()
-ROWS = np.arange(100)
+BUILT_IN_SPECS = np.arange(100)
 
 
 @pytest.mark.parametrize("name", ["proden", "rc"])
 def test_training_matches_a_plain_loop(name):
-    one = member(FEATURES, CANDIDATES, ROWS, backbone="mlp-bn", optimizer="sgd", weight_decay=0.01)
+    one = member(FEATURES, CANDIDATES, BUILT_IN_SPECS, backbone="mlp-bn", optimizer="sgd", weight_decay=0.01)
     start = trainer_of(method_named(name), [one])
-    network, sets = start.singles[0], torch.tensor(CANDIDATES[ROWS]).float()
-    inputs = torch.tensor((FEATURES[ROWS] - FEATURES[ROWS].mean(0)) / FEATURES[ROWS].std(0)).float()
+    network, sets = start.singles[0], torch.tensor(CANDIDATES[BUILT_IN_SPECS]).float()
+    inputs = torch.tensor(
+        (FEATURES[BUILT_IN_SPECS] - FEATURES[BUILT_IN_SPECS].mean(0)) / FEATURES[BUILT_IN_SPECS].std(0)
+    ).float()
     optimiser = torch.optim.SGD(network.parameters(), lr=0.01, momentum=0.9, weight_decay=0.01)
     weights = sets / sets.sum(1, keepdim=True)
     for epoch in range(2):
@@ -35,7 +37,7 @@ def test_training_matches_a_plain_loop(name):
             weights[rows] = masked / masked.sum(1, keepdim=True)
     trainer = trained(method_named(name), [one])
     assert_close(trainer.state["weights"], weights, 1e-3)
-    assert_close(torch.tensor(trainer.scores(0, ROWS)), network.eval()(inputs), 1e-3)
+    assert_close(torch.tensor(trainer.scores(0, BUILT_IN_SPECS)), network.eval()(inputs), 1e-3)
 
 
 class Witness(DeepMethod):
@@ -78,13 +80,13 @@ def test_the_contract_carries_state_schedules_and_phases():
     assert trainer.optimiser.steps.unique() == 3
 
 
-def test_a_lesson_has_no_field_for_true_labels():
-    assert {field.name for field in dataclasses.fields(Lesson)} == {
+def test_training_data_has_no_field_for_true_labels():
+    assert {field.name for field in dataclasses.fields(TrainingData)} == {
         "features",
         "rows",
         "candidates",
         "trial",
-        "watched",
+        "eval_rows",
         "fixed_seed",
     }
 
@@ -103,7 +105,11 @@ def test_an_epoch_reads_no_value_back_and_builds_no_n_by_n_matrix(name):
 
 
 def test_valen_links_each_example_to_its_nearest_inputs():
-    parts = [ROWS, ROWS, ROWS + 100]  # The second model reuses the first one's search, and the third must not.
+    parts = [
+        BUILT_IN_SPECS,
+        BUILT_IN_SPECS,
+        BUILT_IN_SPECS + 100,
+    ]  # The second model reuses the first one's search, and the third must not.
     trainer = trained(method_named("valen"), [member(FEATURES, CANDIDATES, rows) for rows in parts])
     for rows, found in zip(parts, trainer.state["neighbours"].split(100), strict=True):
         scaled = torch.tensor(FEATURES[rows] / FEATURES[rows].std(0))
@@ -140,7 +146,9 @@ def test_every_backbone_trains_on_images(name, backbone):
 
 def test_scaling_uses_the_given_rows_alone_and_keeps_small_differences():
     features = np.column_stack([1e9 + np.arange(6.0), np.full(6, 0.1)])
-    inputs = Inputs([Lesson(features, np.array(rows), CANDIDATES) for rows in ([0, 2], [1, 5])], torch.device("cpu"))
+    inputs = Inputs(
+        [TrainingData(features, np.array(rows), CANDIDATES) for rows in ([0, 2], [1, 5])], torch.device("cpu")
+    )
     assert_close(inputs.gather(torch.tensor([[0, 1], [1, 0]])), [[[-1, 0], [1, 0]], [[1, 0], [-1, 0]]])
     assert fit_scaling(features, np.array([1, 5])).apply(features[[0, 5]]).tolist() == [[-1.5, 0], [1, 0]]
 

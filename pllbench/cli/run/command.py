@@ -140,13 +140,11 @@ def run(
     with postponed():
         from pllbench.cli.run.local import run_locally
         from pllbench.data.store import DataStore
-        from pllbench.execution.baselines import offer_baselines
+        from pllbench.execution.pipeline import plan_run
         from pllbench.execution.slurm.config import load_slurm_config
         from pllbench.execution.slurm.submission import require_slurm
-        from pllbench.execution.sweep import Resources
-        from pllbench.planning.planner import Planned, make_plan
+        from pllbench.execution.workload import Resources
         from pllbench.planning.request import Request
-        from pllbench.planning.revision import revise
         from pllbench.results.slurm_jobs import QueueError
         from pllbench.results.store import RunStore
 
@@ -154,20 +152,25 @@ def run(
     request = Request(**asked, data_dir=str(data_dir), runs_dir=str(runs_dir))
     resources = Resources(device, jobs, stack_memory, frozenset(accelerate), checkpoint_every, shard)
 
-    def plan() -> Planned:
-        planned = revise(make_plan(request, data), request, data, runs)
-        planned.notices.extend(offer_baselines(planned, data, runs, dry_run))
-        return planned
-
     if executor == "local":
-        run_locally(request, plan(), resources, data, runs, candidates_only=candidates_only, dry_run=dry_run)
+        run_locally(
+            request,
+            plan_run(request, data, runs, dry_run),
+            resources,
+            data,
+            runs,
+            candidates_only=candidates_only,
+            dry_run=dry_run,
+        )
         return
     config = load_slurm_config(slurm)
     require_slurm(runs_dir)
     from pllbench.cli.run.slurm import run_on_slurm
 
     try:
-        run_on_slurm(request, plan(), resources, config, runs, detach=detach, dry_run=dry_run)
+        run_on_slurm(
+            request, plan_run(request, data, runs, dry_run), resources, config, runs, detach=detach, dry_run=dry_run
+        )
     except QueueError as error:
         notify(f"Error: {error}. Give the command again once `squeue` works.")
         raise click.exceptions.Exit(1) from None

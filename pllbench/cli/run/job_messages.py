@@ -11,7 +11,7 @@ def count_states(live: Sequence[tuple[Job, str]]) -> str:
 
 
 def describe_deaths(jobs: Sequence[Job], abandoned: set[str]) -> Iterator[str]:
-    """Names the last job that was given each of the runs that nothing works on any more."""
+    """Name the last job that was given each of the runs that nothing works on any more."""
     last = {key: number for number, job in enumerate(jobs) if job.trains for key in job.runs if key in abandoned}
     for number, count in sorted(Counter(last.values()).items()):
         job = jobs[number]

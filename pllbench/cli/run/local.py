@@ -7,8 +7,8 @@ from pllbench.cli.run.messages import conclude, exit_if_left_out, print_plan
 from pllbench.cli.run.progress import RunProgress
 from pllbench.data.store import DataStore
 from pllbench.errors import InputError
-from pllbench.execution.pool import Pool
-from pllbench.execution.sweep import Resources, Sweep
+from pllbench.execution.pipeline import execute
+from pllbench.execution.workload import Resources, Workload
 from pllbench.planning.planner import Planned
 from pllbench.planning.request import Request
 from pllbench.results.store import RunStore
@@ -27,40 +27,43 @@ def run_locally(
     candidates_only: bool,
     dry_run: bool,
 ) -> None:
-    sweep = Sweep(planned, resources, data, runs)
-    if resources.shard and sweep.plan_lacks_generators:
+    workload = Workload(planned, resources, data, runs)
+    if resources.shard and workload.plan_lacks_generators:
         raise InputError(
             "An instance-dependent candidate set is missing, and shards would each make a different one. "
             f"First run `{request.command()} --candidates-only`, and give every shard that runs folder or a copy of it."
         )
     print_plan(planned, runs)
-    print_workload(sweep)
-    if not sweep.on_gpu and sweep.guessed_seconds > LONG_JOB_SECONDS and planned.plan.cells[0].protocol != "quick":
-        hours = sweep.guessed_seconds / 3600
+    print_workload(workload)
+    if (
+        not workload.on_gpu
+        and workload.guessed_seconds > LONG_JOB_SECONDS
+        and planned.plan.cells[0].protocol != "quick"
+    ):
+        hours = workload.guessed_seconds / 3600
         notify(f"On this CPU that may take some {hours:,.0f} hours. `--protocol quick` gives small tables much sooner.")
     if (
-        not sweep.on_gpu
+        not workload.on_gpu
         and "bf16" not in resources.accelerations
-        and sweep.is_bound_by_products
+        and workload.is_bound_by_products
         and has_bfloat16_units()
     ):
         notify("This processor has bfloat16 units: `--accelerate bf16` can make these steps up to twice as fast.")
     if dry_run:
         exit_if_left_out(planned)
         return
-    runs.write_plan(planned.plan)
     if candidates_only:
-        sweep.keep_generators_only()
-    with RunProgress(sweep) as progress:
-        Pool(sweep, progress).drain()
+        workload.keep_generators_only()
+    with RunProgress(workload) as progress:
+        execute(planned, workload, progress)
     if candidates_only:
-        click.echo(f"Stored      {sweep.store_trials()} splits with their candidate sets")
+        click.echo(f"Stored      {workload.store_trials()} splits with their candidate sets")
         exit_if_left_out(planned)
     else:
         conclude(planned, runs, failed=bool(progress.statuses["failed"]))
 
 
-def print_workload(sweep: Sweep) -> None:
-    done, workers = len(sweep.runs) - len(sweep.pending), len(sweep.places)
-    click.echo(f"Runs        {len(sweep.pending)} to do, {done} done")
-    click.echo(f"Device      {', '.join(sweep.devices)}, {workers} worker{'s' if workers > 1 else ''}")
+def print_workload(workload: Workload) -> None:
+    done, workers = len(workload.runs) - len(workload.pending), len(workload.contexts)
+    click.echo(f"Runs        {len(workload.pending)} to do, {done} done")
+    click.echo(f"Device      {', '.join(workload.devices)}, {workers} worker{'s' if workers > 1 else ''}")

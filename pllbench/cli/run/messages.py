@@ -8,7 +8,7 @@ from pllbench.cli.options import duration, notify
 from pllbench.planning.planner import Planned
 from pllbench.reporting.published.citations import tables_to_offer
 from pllbench.results.plan import Cell
-from pllbench.results.renewal import stale_lines
+from pllbench.results.staleness import stale_lines
 from pllbench.results.store import RunStore
 
 

@@ -9,8 +9,8 @@ from rich.progress import BarColumn, Progress, TextColumn
 
 from pllbench.cli.options import duration, notify
 from pllbench.cli.run.messages import print_outcomes
-from pllbench.execution.sweep import Sweep
 from pllbench.execution.tasks import Task
+from pllbench.execution.workload import Workload
 from pllbench.results.record import Record
 
 LOG_SECONDS = 30
@@ -19,14 +19,14 @@ LEAST_GAIN = 1e-9  # Above rounding errors.
 
 
 class RunProgress:
-    def __init__(self, sweep: Sweep) -> None:
-        self.sweep = sweep
+    def __init__(self, workload: Workload) -> None:
+        self.workload = workload
         self.statuses: Counter[str] = Counter()
         self.tracebacks: set[str] = {""}  # Each is shown once.
-        self.work = sum(task.seconds for task in sweep.tasks)
+        self.work = sum(task.seconds for task in workload.tasks)
         self.finished_work = 0.0
         self.running_work: dict[int, float] = {}
-        self.resuming = set(sweep.store.checkpointed_runs())
+        self.resuming = set(workload.store.checkpointed_runs())
         self.resumed_work = 0.0  # An earlier command did it, so it says nothing about this one's pace.
         self.started = self.logged = time.monotonic()
         console = Console(stderr=True)
@@ -61,11 +61,11 @@ class RunProgress:
         self.running_work.pop(id(task), None)
         self.finished_work += task.seconds
         if not records:
-            self.statuses["elsewhere"] += sum(run.key in self.sweep.pending for run in task.runs)
-        for record in (record for record in records if record.key in self.sweep.pending):
+            self.statuses["elsewhere"] += sum(run.key in self.workload.pending for run in task.runs)
+        for record in (record for record in records if record.key in self.workload.pending):
             self.statuses[record.status] += 1
             if record.status == "failed":
-                notify(f"Failed: {self.sweep.runs[record.key]}: {record.reason}")
+                notify(f"Failed: {self.workload.runs[record.key]}: {record.reason}")
                 if record.identity.code_hash and record.traceback not in self.tracebacks:
                     self.tracebacks.add(record.traceback)
                     notify(record.traceback)
@@ -73,7 +73,7 @@ class RunProgress:
 
     def _show(self) -> None:
         share = min(1.0, (self.finished_work + sum(self.running_work.values())) / self.work)
-        text = f"{self.statuses.total()} of {len(self.sweep.pending)} runs, {share:.0%} of the work"
+        text = f"{self.statuses.total()} of {len(self.workload.pending)} runs, {share:.0%} of the work"
         gained = share - self.resumed_work / self.work
         if gained > (LEAST_GAIN if self.elapsed > SETTLING_SECONDS else 0.2):
             text += f", about {duration(self.elapsed * (1 - share) / gained)} left"

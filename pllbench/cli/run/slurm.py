@@ -15,8 +15,8 @@ from pllbench.cli.run.slurm_job import SlurmJob
 from pllbench.execution.scheduling import deal, with_generators
 from pllbench.execution.slurm.config import SlurmConfig
 from pllbench.execution.slurm.submission import Submission, Work
-from pllbench.execution.sweep import Resources
 from pllbench.execution.tasks import Task
+from pllbench.execution.workload import Resources
 from pllbench.external.shipping import pack
 from pllbench.planning.planner import Planned
 from pllbench.planning.request import Request
@@ -83,7 +83,7 @@ def _submit(
 
 
 def _follow(pending: set[str], runs: RunStore) -> bool:
-    """Waits until no job has any of these runs. True if they have all finished."""
+    """Wait until no job has any of these runs, and return whether they have all finished."""
     started, jobs, left = time.monotonic(), jobs_for(pending, runs.root), set(pending)
     counts: Counter[str] = Counter()
     shown, pause = "", FIRST_POLL_SECONDS

@@ -17,7 +17,7 @@ from pllbench.cli.run.progress import RunProgress
 from pllbench.data.store import DataStore
 from pllbench.errors import InputError
 from pllbench.execution.pool import Pool
-from pllbench.execution.sweep import Resources, Sweep
+from pllbench.execution.workload import Resources, Workload
 from pllbench.external.shipping import unpack
 from pllbench.interrupts import stoppable
 from pllbench.planning.planner import make_plan
@@ -54,7 +54,7 @@ class SlurmJob:
             sys.exit(1)
 
     def checkpoint(self) -> DelayedSubmission:
-        """submitit asks this what to call after a requeue."""
+        """Tell submitit what to call after a requeue."""
         return DelayedSubmission(self)
 
     def _work(self) -> int:
@@ -62,16 +62,16 @@ class SlurmJob:
         planned = make_plan(self.request, data, unpack(self.protocol) if self.protocol else None)
         for failure in planned.failures.values():
             notify(f"Error: {failure}")
-        sweep = Sweep(planned, self.resources, data, runs)
-        if self.resources.only != sweep.runs.keys():
+        workload = Workload(planned, self.resources, data, runs)
+        if self.resources.only != workload.runs.keys():
             raise InputError("The data or some code changed while this job was queued. Give the `run` command again.")
         if self.generators_only:
-            sweep.keep_generators_only()
-            notify(f"Training {len(sweep.tasks)} networks for instance-dependent sets.")
+            workload.keep_generators_only()
+            notify(f"Training {len(workload.tasks)} networks for instance-dependent sets.")
         else:
-            print_workload(sweep)
-        with RunProgress(sweep) as progress:
-            Pool(sweep, progress).drain()
+            print_workload(workload)
+        with RunProgress(workload) as progress:
+            Pool(workload, progress).drain()
         return progress.statuses["failed"]
 
 

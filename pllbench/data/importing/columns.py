@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pllbench.data.importing.image_files import is_image_name
 from pllbench.data.importing.limits import MAX_COLUMNS
 from pllbench.data.importing.messages import listed, quoted
-from pllbench.data.importing.model import ABSENT, Choices, Meaning
+from pllbench.data.importing.model import ABSENT, ImportOptions, Meaning
 from pllbench.data.importing.numerals import MISSING, looks_numeric, readings
 from pllbench.data.importing.text import Line
 from pllbench.data.importing.vocabulary import PartName, mentions_candidates, part_of_word, role_of_name, words
@@ -58,33 +58,33 @@ class Columns:
     files: list[FileColumn]  # In a table of images, the one column that names them. There are no features then.
 
 
-def names_labels(heading: str, choices: Choices) -> bool:
-    flagged = [text.strip().casefold() for text in (choices.labels, choices.candidates) if text]
+def names_labels(heading: str, options: ImportOptions) -> bool:
+    flagged = [text.strip().casefold() for text in (options.labels, options.candidates) if text]
     return heading.casefold() in flagged or role_of_name(heading) in ("labels", "candidates")
 
 
 def assign_columns(
-    header: Line, sample: list[Line], choices: Choices, last_is_class: bool = False, lists_images: bool = False
+    header: Line, sample: list[Line], options: ImportOptions, last_is_class: bool = False, lists_images: bool = False
 ) -> Columns:
     """A header of empty cells stands for none. `last_is_class` says where the labels are if no heading does."""
     columns = columns_of(header, sample)
-    excluded = _flagged("exclude", choices.exclude, columns)
-    features = _without(_flagged("features", choices.features, columns), *excluded)
+    excluded = _flagged("exclude", options.exclude, columns)
+    features = _without(_flagged("features", options.features, columns), *excluded)
     if lists_images:
         features = features or [column for column in columns if any(map(is_image_name, column.sample))]
         if len(features) != 1:
             raise _refusal("one column must name the image files. Choose it with --features NAME.", columns)
-    is_unlabelled = (choices.labels or "").casefold() == ABSENT and ABSENT not in (c.name.casefold() for c in columns)
-    labels = None if choices.labels is None or is_unlabelled else _find("labels", choices.labels, columns)
+    is_unlabelled = (options.labels or "").casefold() == ABSENT and ABSENT not in (c.name.casefold() for c in columns)
+    labels = None if options.labels is None or is_unlabelled else _find("labels", options.labels, columns)
     free = _without(columns, labels, *features, *excluded)
-    if choices.candidates is None:
+    if options.candidates is None:
         candidates = list(filter(None, [_only("candidates", _candidate_options(free), columns)]))
     else:
         candidates = (
-            [] if choices.candidates.casefold() == ABSENT else _flagged("candidates", choices.candidates, columns)
+            [] if options.candidates.casefold() == ABSENT else _flagged("candidates", options.candidates, columns)
         )
     free = _without(free, *candidates)
-    if choices.labels is None:
+    if options.labels is None:
         labels = _only("labels", _label_options(free), columns)
     labels_guessed = labels is None and not is_unlabelled
     if labels_guessed and not header.width:
@@ -108,7 +108,7 @@ def assign_columns(
         raise InputError("one column has two roles. Give --features, --candidates and --labels different columns.")
     split = _find_split(_without(free, labels))
     free = _without(free, labels, split)
-    if choices.features is None and not lists_images:
+    if options.features is None and not lists_images:
         features = _default_features(free, columns, has_header=header.width > 0)
     if not features:
         problem = "no column holds numeric features. Add some, or name them with --features."

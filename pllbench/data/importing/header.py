@@ -25,7 +25,7 @@ def open_sheet(text: str, names_labels: Callable[[str], bool]) -> Sheet:
             readings.append(((named, regular, numbers), replace(sheet, header=header), rows))
     if not readings:
         raise InputError(f"this is not a table with several columns. {SUPPORTED}")
-    _, sheet, rows = max(readings, key=lambda reading: reading[0])
+    _, sheet, rows = max(readings, key=lambda parsed: parsed[0])
     if not _is_example(sheet, names_labels):
         return sheet
     width = len(sheet.header.cells)

@@ -11,9 +11,9 @@ import numpy as np
 from pllbench.data.dataset import UNKNOWN_LABEL
 from pllbench.data.importing.contents import Contents
 from pllbench.data.importing.labels import Orientation, choose_base, clear_winner, least_outside, without_negatives
-from pllbench.data.importing.limits import Allowance, check_class_count
+from pllbench.data.importing.limits import SizeLimit, check_class_count
 from pllbench.data.importing.messages import listed, quoted
-from pllbench.data.importing.model import Choices, Meaning, Part, Reading
+from pllbench.data.importing.model import ImportOptions, Meaning, ParsedDataset, Part
 from pllbench.data.importing.pixels import as_pixels, holds_images
 from pllbench.data.importing.roles import Cast, Casting, mismatch
 from pllbench.data.importing.variables import COLUMNS, ROWS, Variable
@@ -44,19 +44,19 @@ class OrientedPart:
         return self.by_role().get(role, self.features).locate(row)
 
 
-def read_arrays(contents: Contents, choices: Choices, allowance: Allowance) -> Reading:
-    for flag, value in (("--encoding", choices.encoding), ("--missing", choices.missing)):
+def read_arrays(contents: Contents, options: ImportOptions, size_limit: SizeLimit) -> ParsedDataset:
+    for flag, value in (("--encoding", options.encoding), ("--missing", options.missing)):
         if value is not None:
             raise InputError(f"{flag} is for text files. Drop it.")
-    casting = Casting(contents, choices, allowance)
+    casting = Casting(contents, options, size_limit)
     casts = list(casting.casts().values())
-    parts = [_orient_labels(cast, view, choices) for cast, view in zip(casts, _orient_features(casts), strict=True)]
+    parts = [_orient_labels(cast, view, options) for cast, view in zip(casts, _orient_features(casts), strict=True)]
     with np.errstate(all="ignore"):  # Values that overflow, or are no numbers, are refused by row later on.
-        features, shape_notices = _read_features([part.features for part in parts], choices)
+        features, shape_notices = _read_features([part.features for part in parts], options)
         candidates = [part.candidates.marks() if part.candidates else None for part in parts]
-        indices, classes, counting = _read_labels(parts, candidates, choices.label_base)
-    kept = _feature_numbers(features[0].shape[1], choices.exclude)
-    if choices.exclude is not None:
+        indices, classes, counting = _read_labels(parts, candidates, options.label_base)
+    kept = _feature_numbers(features[0].shape[1], options.exclude)
+    if options.exclude is not None:
         features = [values[:, np.array(kept) - 1] for values in features]
     labels = np.split(np.nan_to_num(indices, nan=UNKNOWN_LABEL).astype(np.int64), [parts[0].examples])
     train, *test = map(Part, features, labels, candidates, [part.locate for part in parts])
@@ -68,12 +68,14 @@ def read_arrays(contents: Contents, choices: Choices, allowance: Allowance) -> R
             if view.axis == COLUMNS and view.width > 1:
                 how = ", an example in each column"
             roles[prefix + role] = f"{view.variable}{how}"
-    return Reading(train, test[0] if test else None, classes, roles, shape_notices + _notices(parts, casting), kept)
+    return ParsedDataset(
+        train, test[0] if test else None, classes, roles, shape_notices + _notices(parts, casting), kept
+    )
 
 
-def _read_features(views: list[Orientation], choices: Choices) -> tuple[list[Any], list[str]]:
+def _read_features(views: list[Orientation], options: ImportOptions) -> tuple[list[Any], list[str]]:
     first = views[0]
-    may_be_images = not choices.flatten and choices.exclude is None and all(len(v.variable.shape) == 4 for v in views)
+    may_be_images = not options.flatten and options.exclude is None and all(len(v.variable.shape) == 4 for v in views)
     if may_be_images and holds_images(first.variable.examples(first.axis).shape[1:]):
         pixels, notice = as_pixels([view.variable.examples(view.axis) for view in views])
         return pixels, [notice]
@@ -100,7 +102,7 @@ def _feature_numbers(count: int, exclude: str | None) -> Sequence[int]:
 
 def _orient_features(casts: list[Cast]) -> list[Orientation]:
     """The examples run along the axis that has the labels' length. Where both have, they are the rows."""
-    options = []
+    alternatives = []
     for cast in casts:
         views = [
             Orientation(cast.features, axis)
@@ -111,8 +113,8 @@ def _orient_features(casts: list[Cast]) -> list[Orientation]:
         if not views:
             raise mismatch(cast.features, *filter(None, (cast.candidates, cast.labels)))
         # One example of n features is the last reading of a vector of n values.
-        options.append(sorted(views, key=lambda view: view.variable.shape[view.axis] == 1))
-    fitting = [views for views in itertools.product(*options) if len({view.width for view in views}) == 1]
+        alternatives.append(sorted(views, key=lambda view: view.variable.shape[view.axis] == 1))
+    fitting = [views for views in itertools.product(*alternatives) if len({view.width for view in views}) == 1]
     if not fitting:
         raise InputError(
             f"the shapes do not match: {casts[0].features} and {casts[1].features} must hold the same number of "
@@ -121,29 +123,29 @@ def _orient_features(casts: list[Cast]) -> list[Orientation]:
     return list(min(fitting, key=lambda views: len({view.axis for view in views})))
 
 
-def _orient_labels(cast: Cast, features: Orientation, choices: Choices) -> OrientedPart:
+def _orient_labels(cast: Cast, features: Orientation, options: ImportOptions) -> OrientedPart:
     """Only a square matrix (n = q) can be read both ways. The way that leaves fewer faults wins."""
     examples = cast.features.shape[features.axis]
 
-    def options(variable: Variable | None, as_labels: bool) -> list[Orientation | None]:
+    def alternatives(variable: Variable | None, as_labels: bool) -> list[Orientation | None]:
         if variable is None:
             return [None]
         axes = variable.axes(examples, as_labels=as_labels)
-        if choices.label_layout and variable.is_matrix:
-            axes = [ROWS if choices.label_layout == "n-by-q" else COLUMNS]
+        if options.label_layout and variable.is_matrix:
+            axes = [ROWS if options.label_layout == "n-by-q" else COLUMNS]
             if variable.shape[axes[0]] != examples:
                 raise InputError(
-                    f"{variable} is not {choices.label_layout} for {examples} examples. Drop --label-layout."
+                    f"{variable} is not {options.label_layout} for {examples} examples. Drop --label-layout."
                 )
         return [Orientation(variable, axis) for axis in axes]
 
-    pairs = itertools.product(options(cast.candidates, as_labels=False), options(cast.labels, as_labels=True))
+    pairs = itertools.product(alternatives(cast.candidates, as_labels=False), alternatives(cast.labels, as_labels=True))
     readings = [OrientedPart(features, candidates, labels) for candidates, labels in pairs]
     if len(readings) == 1:
         return readings[0]
-    faults = {reading: _faults(reading) for reading in readings}
-    distinct = {_fingerprint(reading): reading for reading in sorted(readings, key=faults.__getitem__, reverse=True)}
-    if winner := clear_winner({reading: faults[reading] for reading in distinct.values()}):
+    faults = {parsed: _faults(parsed) for parsed in readings}
+    distinct = {_fingerprint(parsed): parsed for parsed in sorted(readings, key=faults.__getitem__, reverse=True)}
+    if winner := clear_winner({parsed: faults[parsed] for parsed in distinct.values()}):
         return winner
     raise InputError(
         f"there are as many classes as examples, and {cast.candidates or cast.labels} can be read both ways. Choose "
@@ -151,20 +153,20 @@ def _orient_labels(cast: Cast, features: Orientation, choices: Choices) -> Orien
     )
 
 
-def _faults(reading: OrientedPart) -> float:
-    if reading.candidates is None:
+def _faults(parsed: OrientedPart) -> float:
+    if parsed.candidates is None:
         return 0
-    marks = reading.candidates.marks()
+    marks = parsed.candidates.marks()
     faults = float(np.count_nonzero(~marks.any(axis=1)))
-    if reading.labels:
+    if parsed.labels:
         # Between equals, two matrices of one file lie the same way round.
-        crossed = reading.labels.width > 1 and reading.labels.axis != reading.candidates.axis
-        faults += least_outside(reading.labels, marks) + 0.5 * crossed
+        crossed = parsed.labels.width > 1 and parsed.labels.axis != parsed.candidates.axis
+        faults += least_outside(parsed.labels, marks) + 0.5 * crossed
     return faults
 
 
-def _fingerprint(reading: OrientedPart) -> tuple[bytes, ...]:
-    return tuple(view.variable.rows(view.axis).tobytes() for view in (reading.candidates, reading.labels) if view)
+def _fingerprint(parsed: OrientedPart) -> tuple[bytes, ...]:
+    return tuple(view.variable.rows(view.axis).tobytes() for view in (parsed.candidates, parsed.labels) if view)
 
 
 def _stated_classes(parts: list[OrientedPart]) -> int | None:

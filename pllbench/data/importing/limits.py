@@ -19,16 +19,16 @@ MAX_STRUCT_DEPTH = 8
 
 
 @dataclass(frozen=True)
-class Allowance:
+class SizeLimit:
     """How large one file's contents may be in memory."""
 
     file_bytes: int
 
     @classmethod
-    def of(cls, path: Path) -> "Allowance":
-        allowance = cls(path.stat().st_size)
-        allowance.check(allowance.file_bytes, "the file")
-        return allowance
+    def of(cls, path: Path) -> "SizeLimit":
+        size_limit = cls(path.stat().st_size)
+        size_limit.check(size_limit.file_bytes, "the file")
+        return size_limit
 
     @property
     def limit(self) -> int:

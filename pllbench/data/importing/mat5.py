@@ -11,7 +11,7 @@ import scipy.io
 import scipy.sparse
 
 from pllbench.data.importing.contents import Contents
-from pllbench.data.importing.limits import MAX_STRUCT_DEPTH, Allowance, check_variable_count
+from pllbench.data.importing.limits import MAX_STRUCT_DEPTH, SizeLimit, check_variable_count
 from pllbench.data.importing.messages import damaged, quoted
 
 HEADER_BYTES = 128
@@ -19,10 +19,10 @@ TAG_BYTES = 8
 COMPRESSED = 15
 
 
-def read_variables(path: Path, allowance: Allowance) -> Contents:
+def read_variables(path: Path, size_limit: SizeLimit) -> Contents:
     with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
         if scipy.io.matlab.matfile_version(file)[0] == 1:
-            allowance.check(_unpacked_bytes(file, allowance.file_bytes), "its variables")
+            size_limit.check(_unpacked_bytes(file, size_limit.file_bytes), "its variables")
         variables = scipy.io.loadmat(file, spmatrix=False, chars_as_strings=False)
     contents = Contents()
     for name, value in variables.items():

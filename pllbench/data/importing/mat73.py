@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse
 
 from pllbench.data.importing.contents import EMPTY, Contents
-from pllbench.data.importing.limits import MAX_STRUCT_DEPTH, Allowance, check_variable_count
+from pllbench.data.importing.limits import MAX_STRUCT_DEPTH, SizeLimit, check_variable_count
 from pllbench.data.importing.messages import damaged, quoted, shape_text
 
 NUMERIC_CLASSES = {
@@ -22,7 +22,7 @@ NUMERIC_CLASSES = {
 ELSEWHERE = "a link, which is never followed"
 
 
-def read_variables(path: Path, allowance: Allowance) -> Contents:
+def read_variables(path: Path, size_limit: SizeLimit) -> Contents:
     contents = Contents()
     # Given an open file, HDF5 takes no lock, which network file systems may refuse.
     with path.open("rb") as stream, h5py.File(stream, "r") as file:
@@ -34,7 +34,7 @@ def read_variables(path: Path, allowance: Allowance) -> Contents:
                 continue
             for dataset in _datasets(node):
                 total += math.prod(dataset.shape) * dataset.dtype.itemsize
-                allowance.check(total, f"the variables up to {quoted(name)} ({shape_text(dataset.shape[::-1])})")
+                size_limit.check(total, f"the variables up to {quoted(name)} ({shape_text(dataset.shape[::-1])})")
             wanted[name] = node
         for name, node in wanted.items():
             contents.add(name, _sparse(name, node) if _is_sparse(node) else _dense(node))

@@ -12,7 +12,7 @@ ABSENT = "none"  # In a flag: nothing in the file plays this role.
 
 
 @dataclass(frozen=True)
-class Choices:
+class ImportOptions:
     """The flags that settle an ambiguous file, as typed."""
 
     features: str | None = None
@@ -38,7 +38,7 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Reading:
+class ParsedDataset:
     train: Part
     test: Part | None
     classes: int

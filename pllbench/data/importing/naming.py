@@ -4,7 +4,7 @@ import unicodedata
 
 from pllbench.data.catalogue import CATALOGUE
 from pllbench.data.importing.messages import quoted
-from pllbench.data.store import DamagedError, DataStore
+from pllbench.data.store import MANIFEST, DamagedError, DataStore
 from pllbench.errors import InputError
 from pllbench.names import folder_name, loose
 
@@ -37,16 +37,25 @@ def _typing_problem(name: str) -> str | None:
 def _clash(name: str, store: DataStore) -> str | None:
     if loose(name) == "all":
         return "is taken: in --datasets it means every data set"
+    for other in store.names():
+        folder = store.root / folder_name(other)
+        if (
+            loose(other) == loose(name)
+            and (folder / MANIFEST).exists()
+            and not (other == name and _is_damaged(name, store))
+        ):
+            kind = "imported" if other in store.user_names() else "prepared"
+            return f"is taken by the {kind} data set {quoted(other)} (to replace that, delete {folder} first)"
+    return None
+
+
+def shadow_notice(name: str, store: DataStore) -> str | None:
     for entry in CATALOGUE.values():
-        if loose(name) in map(loose, (entry.name, *entry.spellings)):
+        if loose(name) in map(loose, entry.spellings):
             return (
-                f"is taken by the built-in data set '{entry.name}' (if this file is that set, "
-                f"use `{store.prepare_command(entry.name)} --from FILE`)"
+                f"Your data set '{name}' shadows the built-in '{entry.name}'. If it is that set, delete "
+                f"{store.root / folder_name(name)}, and use `{store.prepare_command(entry.name)} --from FILE`."
             )
-    for other in store.known_names():
-        if loose(other) == loose(name) and not (other == name and _is_damaged(name, store)):
-            folder = store.root / folder_name(other)
-            return f"is taken by the imported data set {quoted(other)} (to replace that, delete {folder} first)"
     return None
 
 

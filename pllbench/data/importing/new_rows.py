@@ -12,7 +12,7 @@ from pllbench.data.importing.columns import FileColumn, columns_of, is_feature
 from pllbench.data.importing.formats import detect_format
 from pllbench.data.importing.header import open_sheet
 from pllbench.data.importing.isolation import read_in_child
-from pllbench.data.importing.limits import Allowance
+from pllbench.data.importing.limits import SizeLimit
 from pllbench.data.importing.messages import listed, quoted
 from pllbench.data.importing.npz import read_npz
 from pllbench.data.importing.numerals import decimal_mark
@@ -28,15 +28,15 @@ def read_new_rows(
 ) -> np.ndarray:
     """`columns` are the features' headings, or the numbers of those that an import kept, or none."""
     with within(str(path)):
-        file_format, allowance = detect_format(path), Allowance.of(path)
+        file_format, size_limit = detect_format(path), SizeLimit.of(path)
         if file_format == "text":
             if variable:
                 raise InputError("--features names a variable of a .mat or .npz file. Drop it.")
             headings = [column for column in columns if isinstance(column, str)]
             features = _from_table(read_text(path, encoding)[0], headings, math.prod(shape))
         else:
-            found = read_npz(path, allowance) if file_format == "npz" else read_in_child(file_format, path, allowance)
-            variables = [Variable(name, values, allowance) for name, values in found.arrays.items()]
+            found = read_npz(path, size_limit) if file_format == "npz" else read_in_child(file_format, path, size_limit)
+            variables = [Variable(name, values, size_limit) for name, values in found.arrays.items()]
             numbers = [column for column in columns if isinstance(column, int)]
             features = _from_variables(variables, variable, math.prod(shape), numbers)
         if len(faulty := np.flatnonzero(~np.isfinite(features).all(1))):

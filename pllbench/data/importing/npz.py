@@ -10,21 +10,21 @@ import scipy.sparse
 
 from pllbench.data.importing.contents import Contents
 from pllbench.data.importing.formats import SUPPORTED, UNPACK
-from pllbench.data.importing.limits import Allowance, check_variable_count
+from pllbench.data.importing.limits import SizeLimit, check_variable_count
 from pllbench.data.importing.messages import damaged, library_errors, quoted, shape_text
 from pllbench.errors import InputError
 
 SPARSE_PIECES = ("data", "indices", "indptr", "shape")
 
 
-def read_npz(path: Path, allowance: Allowance) -> Contents:
+def read_npz(path: Path, size_limit: SizeLimit) -> Contents:
     contents, arrays = Contents(), {}
     with library_errors(), warnings.catch_warnings(action="ignore"), zipfile.ZipFile(path) as archive:
         members = _array_members(archive)
-        allowance.check(sum(member.file_size for member in members), "its arrays")
+        size_limit.check(sum(member.file_size for member in members), "its arrays")
         for member in members:
             name = member.filename.removesuffix(".npy").replace("/", ".")
-            if _holds_objects(archive, member, allowance):
+            if _holds_objects(archive, member, size_limit):
                 contents.skip(name, "pickled Python objects, which are never loaded")
                 continue
             with archive.open(member) as file:
@@ -52,7 +52,7 @@ def _array_members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
     return members
 
 
-def _holds_objects(archive: zipfile.ZipFile, member: zipfile.ZipInfo, allowance: Allowance) -> bool:
+def _holds_objects(archive: zipfile.ZipFile, member: zipfile.ZipInfo, size_limit: SizeLimit) -> bool:
     """Reads the array's header alone, and refuses a shape that its member cannot hold."""
     with archive.open(member) as file:
         short = np.lib.format.read_magic(file) == (1, 0)
@@ -60,7 +60,7 @@ def _holds_objects(archive: zipfile.ZipFile, member: zipfile.ZipInfo, allowance:
     if dtype.hasobject:
         return True
     size, what = math.prod(shape) * dtype.itemsize, f"{quoted(member.filename)} ({shape_text(shape)})"
-    allowance.check(size, what)
+    size_limit.check(size, what)
     if size > member.file_size:
         raise damaged(f"{what} lacks values")
     return False

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pllbench.data.importing.contents import EMPTY, Contents
 from pllbench.data.importing.flags import Flagged, resolve_flag
 from pllbench.data.importing.labels import agree
-from pllbench.data.importing.limits import Allowance
+from pllbench.data.importing.limits import SizeLimit
 from pllbench.data.importing.messages import listed, quoted
-from pllbench.data.importing.model import ABSENT, Choices, Meaning
+from pllbench.data.importing.model import ABSENT, ImportOptions, Meaning
 from pllbench.data.importing.variables import Variable
 from pllbench.data.importing.vocabulary import PartName, parse_variable_name
 from pllbench.errors import InputError
@@ -48,13 +48,13 @@ def _could_be_labels(variable: Variable) -> bool:
 class Casting:
     """Assigns the roles in one file. Every refusal lists the file's variables and names the flag that settles it."""
 
-    def __init__(self, contents: Contents, choices: Choices, allowance: Allowance) -> None:
-        self.variables = [Variable(name, values, allowance) for name, values in contents.arrays.items()]
+    def __init__(self, contents: Contents, options: ImportOptions, size_limit: SizeLimit) -> None:
+        self.variables = [Variable(name, values, size_limit) for name, values in contents.arrays.items()]
         self.skipped = contents.skipped
         self.flagged: dict[Meaning, Flagged] = {
-            "features": resolve_flag("features", choices.features, self.variables, self.skipped),
-            "candidates": resolve_flag("candidates", choices.candidates, self.variables, self.skipped),
-            "labels": resolve_flag("labels", choices.labels, self.variables, self.skipped),
+            "features": resolve_flag("features", options.features, self.variables, self.skipped),
+            "candidates": resolve_flag("candidates", options.candidates, self.variables, self.skipped),
+            "labels": resolve_flag("labels", options.labels, self.variables, self.skipped),
         }
         named = [variable for flagged in self.flagged.values() for variable in flagged.values() if variable]
         self.taken: set[Variable | None] = set(named)

@@ -14,9 +14,9 @@ from pllbench.data.importing.arff import ArffSheet, is_arff
 from pllbench.data.importing.classes import read_classes
 from pllbench.data.importing.columns import Columns, FileColumn, assign_columns, names_labels
 from pllbench.data.importing.header import open_sheet
-from pllbench.data.importing.limits import MAX_BYTES, Allowance
+from pllbench.data.importing.limits import MAX_BYTES, SizeLimit
 from pllbench.data.importing.messages import listed, quoted
-from pllbench.data.importing.model import Choices, Meaning, Part, Reading
+from pllbench.data.importing.model import ImportOptions, Meaning, ParsedDataset, Part
 from pllbench.data.importing.numerals import decimal_mark, looks_numeric, parse_number
 from pllbench.data.importing.text import Line, Sheet
 from pllbench.data.importing.vocabulary import role_of_name
@@ -41,28 +41,31 @@ class Body:
 
 
 def read_table(
-    path: Path, choices: Choices, allowance: Allowance, read_images: Callable[[list[str]], np.ndarray] | None = None
-) -> Reading:
+    path: Path,
+    options: ImportOptions,
+    size_limit: SizeLimit,
+    read_images: Callable[[list[str]], np.ndarray] | None = None,
+) -> ParsedDataset:
     """With `read_images`, a column of file names takes the place of the features."""
-    for flag, value in (("--label-layout", choices.label_layout), ("--flatten", choices.flatten)):
+    for flag, value in (("--label-layout", options.label_layout), ("--flatten", options.flatten)):
         if value:
             raise InputError(f"{flag} is for the matrices of .mat and .npz files. Drop it.")
-    text, encoding = read_text(path, choices.encoding)
-    missing = choices.missing
+    text, encoding = read_text(path, options.encoding)
+    missing = options.missing
     sheet: Sheet | ArffSheet
     if is_arff(text):
         # The format has its own mark for a missing value, and its sparse rows expand without bound.
-        sheet, missing, allowance = ArffSheet(text), missing or "", Allowance(MAX_BYTES)
+        sheet, missing, size_limit = ArffSheet(text), missing or "", SizeLimit(MAX_BYTES)
     else:
-        sheet = open_sheet(text, lambda heading: names_labels(heading, choices))
+        sheet = open_sheet(text, lambda heading: names_labels(heading, options))
     sample = list(itertools.islice(sheet.rows(), max(20, SAMPLE_CELLS // len(sheet.header.cells))))
     if not sample:
         raise InputError(f"there are no rows below the header on line {sheet.header.line}. Is the file complete?")
     columns = assign_columns(
-        sheet.header, sample, choices, isinstance(sheet, ArffSheet), lists_images=bool(read_images)
+        sheet.header, sample, options, isinstance(sheet, ArffSheet), lists_images=bool(read_images)
     )
-    body = _read_body(sheet, columns, allowance)
-    classes = read_classes(body.labels, body.sets, choices.label_base, missing)
+    body = _read_body(sheet, columns, size_limit)
+    classes = read_classes(body.labels, body.sets, options.label_base, missing)
 
     features = np.frombuffer(body.features).reshape(len(body.lines), len(columns.features))
     if read_images:
@@ -70,7 +73,7 @@ def read_table(
     labels = np.array([UNKNOWN_LABEL if label is None else label for label in classes.labels], dtype=np.int64)
     candidates = None
     if columns.candidates:
-        allowance.check(len(labels) * len(classes.names), "the candidate sets")
+        size_limit.check(len(labels) * len(classes.names), "the candidate sets")
         candidates = np.zeros((len(labels), len(classes.names)), dtype=bool)
         for row, members in enumerate(classes.sets):
             candidates[row, members] = True
@@ -89,18 +92,18 @@ def read_table(
         raise InputError(f"column {columns.split} marks no row as train. Correct it, or remove the column.")
     test = part(np.flatnonzero(is_test)) if is_test.any() else None
     notices = _header_notices(sheet.header, columns) + classes.notices + _notices(columns, body, features)
-    if not choices.encoding and encoding.lower() not in ("ascii", "utf-8", "utf-8-sig"):
+    if not options.encoding and encoding.lower() not in ("ascii", "utf-8", "utf-8-sig"):
         notices.insert(0, f"The file is read as {encoding}. If the names look wrong, give its --encoding.")
     train, names = part(np.flatnonzero(~is_test)), [column.name for column in columns.features]
     roles, numbers = _roles(columns, classes.names), np.array(body.numbers)[~is_test]
-    return Reading(train, test, len(classes.names), roles, notices, names, classes.names, numbers)
+    return ParsedDataset(train, test, len(classes.names), roles, notices, names, classes.names, numbers)
 
 
 def _locate(line: int, row: int, column: FileColumn | None = None) -> str:
     return f"line {line} (data row {row + 1})" + (f", column {column}" if column else "")
 
 
-def _read_body(sheet: Sheet | ArffSheet, columns: Columns, allowance: Allowance) -> Body:
+def _read_body(sheet: Sheet | ArffSheet, columns: Columns, size_limit: SizeLimit) -> Body:
     body = Body([[] for _ in columns.candidates])
     mark = decimal_mark((cell for column in columns.features for cell in column.sample), sheet.separator)
     # A row may stop short of its label only beside candidates: otherwise a cut file would pass for a whole one.
@@ -124,7 +127,7 @@ def _read_body(sheet: Sheet | ArffSheet, columns: Columns, allowance: Allowance)
             continue
         body.features.extend(parse_features(row, number, columns.features, mark))
         body.files += [row.cells[column.index] for column in columns.files]
-        allowance.check(len(body.features) * body.features.itemsize, "the features")
+        size_limit.check(len(body.features) * body.features.itemsize, "the features")
         body.labels.append(_class_cell(row, number, columns.labels) if columns.labels else "")
         if "|" in body.labels[-1]:
             raise InputError(

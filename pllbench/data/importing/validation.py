@@ -10,12 +10,12 @@ import scipy.sparse
 from pllbench.data.dataset import UNKNOWN_LABEL
 from pllbench.data.importing.leaks import leaking_features
 from pllbench.data.importing.messages import listed, quoted
-from pllbench.data.importing.model import Imported, Meaning, Part, Reading
+from pllbench.data.importing.model import Imported, Meaning, ParsedDataset, Part
 from pllbench.errors import InputError
 
 
-def assemble(reading: Reading) -> Imported:
-    train, test, notices = reading.train, reading.test, list(reading.notices)
+def assemble(parsed: ParsedDataset) -> Imported:
+    train, test, notices = parsed.train, parsed.test, list(parsed.notices)
     parts = [train, test] if test else [train]
     are_images = train.features.ndim == 4
     for part in () if are_images else parts:
@@ -24,18 +24,18 @@ def assemble(reading: Reading) -> Imported:
     if not kept.all():
         first = train.locate("labels", int(np.argmin(kept)))
         notices.append(f"Left out {np.count_nonzero(~kept)} row(s) with neither a label nor candidates, from {first}.")
-    row_numbers = (np.arange(1, len(kept) + 1) if reading.row_numbers is None else reading.row_numbers)[kept]
+    row_numbers = (np.arange(1, len(kept) + 1) if parsed.row_numbers is None else parsed.row_numbers)[kept]
     if all((part.labels == UNKNOWN_LABEL).all() for part in parts):
         notices.append(
             "There are no true labels, so runs are compared by covering rate, which is no accuracy. "
             "If the file does hold them, delete the set's folder and import it again with --labels."
         )
         if test:
-            empty = _candidates_of(test, reading.classes).sum(axis=1) == 0
+            empty = _candidates_of(test, parsed.classes).sum(axis=1) == 0
             _refuse(test, "candidates", empty, "has neither a true label nor candidates", "Every test row needs one.")
     elif test:
         _refuse(test, "labels", test.labels == UNKNOWN_LABEL, "has no true label", "Every test row needs one.")
-    if reading.classes < 2:
+    if parsed.classes < 2:
         raise InputError("it has only one class. A data set needs at least two: check the labels.")
     if np.count_nonzero(kept) < 2:
         raise InputError("it has fewer than two training examples. Check that the file is complete.")
@@ -47,12 +47,12 @@ def assemble(reading: Reading) -> Imported:
     labels = np.concatenate([part.labels for part in parts])[kept]
     if not are_images:
         if leaks := leaking_features(features, labels):
-            notices.append(_leak_warning(reading, leaks))
+            notices.append(_leak_warning(parsed, leaks))
         # A sparse file cannot hold -0.0, and must give the same hash as a dense one.
         features = features.toarray() if is_sparse else np.ascontiguousarray(np.add(features, 0.0, out=features))
     candidates, outside = None, np.zeros(len(kept), dtype=bool)
     if train.candidates is not None:
-        sets = np.concatenate([_candidates_of(part, reading.classes) for part in parts])
+        sets = np.concatenate([_candidates_of(part, parsed.classes) for part in parts])
         candidates = np.ascontiguousarray(sets[kept])
         missed = ~candidates[np.arange(len(labels)), labels]
         outside[kept] = missed & (labels != UNKNOWN_LABEL) & candidates.any(axis=1)
@@ -67,25 +67,25 @@ def assemble(reading: Reading) -> Imported:
         features=features,
         labels=labels,
         candidates=candidates,
-        classes=reading.classes,
+        classes=parsed.classes,
         test_examples=len(test.labels) if test else 0,
-        roles=reading.roles,
+        roles=parsed.roles,
         labels_outside=int(outside.sum()),
         notices=notices,
-        class_names=reading.class_names,
-        feature_names=reading.feature_names,
+        class_names=parsed.class_names,
+        feature_names=parsed.feature_names,
         row_numbers=row_numbers.tolist(),
     )
 
 
-def _leak_warning(reading: Reading, leaks: list[int]) -> str:
-    names, line = [str(reading.feature_names[index]) for index in leaks], io.StringIO()
+def _leak_warning(parsed: ParsedDataset, leaks: list[int]) -> str:
+    names, line = [str(parsed.feature_names[index]) for index in leaks], io.StringIO()
     csv.writer(line, lineterminator="").writerow(names)
     flag = shlex.quote(line.getvalue()) if line.getvalue().isprintable() else "NAMES"
     return (
         f"Warning: the feature column(s) {listed(map(quoted, names))} agree with the true labels far too well, and may "
         f"give the answer away. To leave them out, delete the set's folder and import it again with --exclude {flag}."
-    ) + " Annotators' columns can become the candidate sets, with --candidates." * bool(reading.class_names)
+    ) + " Annotators' columns can become the candidate sets, with --candidates." * bool(parsed.class_names)
 
 
 def _candidates_of(part: Part, classes: int) -> np.ndarray:

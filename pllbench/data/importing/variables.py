@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from pllbench.data.importing.limits import MAX_CLASSES, Allowance, check_sparse_features
+from pllbench.data.importing.limits import MAX_CLASSES, SizeLimit, check_sparse_features
 from pllbench.data.importing.messages import quoted, shape_text
 from pllbench.data.importing.vocabulary import is_bookkeeping, mentions_candidates, parse_variable_name
 
@@ -15,14 +15,14 @@ ROWS, COLUMNS = 0, -1  # The axis along which the examples run.
 
 
 class Variable:
-    def __init__(self, name: str, values: Any, allowance: Allowance) -> None:
+    def __init__(self, name: str, values: Any, size_limit: SizeLimit) -> None:
         self.name = name
         self.shape: tuple[int, ...] = tuple(map(int, values.shape))
         self.role, self.part, self.struct = parse_variable_name(name)
         if self.role is None and mentions_candidates(name) and self.is_matrix and not is_bookkeeping(name):
             self.role = "candidates"
         self._values = values
-        self._allowance = allowance
+        self._allowance = size_limit
 
     def __str__(self) -> str:
         return f"{quoted(self.name)} ({shape_text(self.shape)})"

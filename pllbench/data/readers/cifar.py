@@ -16,13 +16,13 @@ PIXELS = 3 * 32 * 32
 
 
 def read_binary(contents: Sequence[bytes], label_bytes: int = 1) -> list[Batch]:
-    """Each record is its labels, the finest last, and then the pixels."""
+    """Read binary batches. Each record is its labels, the finest last, and then the pixels."""
     batches = (np.frombuffer(content, np.uint8).reshape(-1, label_bytes + PIXELS) for content in contents)
     return [Batch(records[:, label_bytes:].reshape(-1, *SHAPE), records[:, label_bytes - 1]) for records in batches]
 
 
 def read_pickled(contents: Sequence[bytes], label_key: str = "labels") -> list[Batch]:
-    """A pickle can run code: pass only bytes whose hash has matched the published one."""
+    """Read pickled batches. A pickle can run code: pass only bytes whose hash has matched the published one."""
     with warnings.catch_warnings(action="ignore"):  # NumPy deprecates how Python 2 pickled its arrays.
         batches = [pickle.loads(content, encoding="latin1") for content in contents]
     return [Batch(batch["data"].reshape(-1, *SHAPE), np.asarray(batch[label_key])) for batch in batches]
@@ -31,7 +31,7 @@ def read_pickled(contents: Sequence[bytes], label_key: str = "labels") -> list[B
 def read_archive(
     contents: Sequence[bytes], *, members: Sequence[str], read_batches: Callable[[Sequence[bytes]], list[Batch]]
 ) -> list[Batch]:
-    """The batches of a published .tar.gz, in the order of `members`. Nothing is written to disk."""
+    """Return the batches of a published .tar.gz, in the order of `members`. Nothing is written to disk."""
     found = {}
     with tarfile.open(fileobj=io.BytesIO(contents[0])) as archive:
         for member in archive:

@@ -21,14 +21,14 @@ ARRAY_GLOBALS = {
 
 
 def read_cifar10n(content: bytes) -> np.ndarray:
-    """The union of the three annotators' labels."""
+    """Return the union of the three annotators' labels."""
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         labels = _unpickled(archive.read("archive/data.pkl"))
     return _as_sets(np.stack([labels[f"random_label{number}"] for number in (1, 2, 3)], 1).tolist())
 
 
 def read_plcifar10(content: bytes, vaguest: bool) -> np.ndarray:
-    """Each annotator gave a list. A set is the first longest of them, or their union."""
+    """Read each annotator's list of labels. A set is the first longest of an image's lists, or their union."""
     answers = _unpickled(content)
     rows = (answers[row] for row in range(len(answers)))
     return _as_sets([max(lists, key=len) if vaguest else [c for own in lists for c in own] for lists in rows])

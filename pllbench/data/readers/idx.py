@@ -9,7 +9,7 @@ from pllbench.data.entries import Batch
 
 
 def read(contents: Sequence[bytes]) -> list[Batch]:
-    """Training images and labels, then test images and labels, each gzipped or not."""
+    """Return training images and labels, then test images and labels, each gzipped or not."""
     arrays = [_array(content) for content in contents]
     return [Batch(pixels[:, None], labels) for pixels, labels in zip(arrays[::2], arrays[1::2], strict=True)]
 

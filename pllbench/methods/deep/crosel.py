@@ -56,7 +56,9 @@ class CroSel(CC):
         settings, state = self.settings, model.state
         if epoch <= max(0, first_epoch(settings.warm_up, model.epochs) - settings.memory):
             return
-        confidences, labels = along_classes(Tensor.softmax, model.evaluate(model.network.apart)).max(-1, keepdim=True)
+        confidences, labels = along_classes(Tensor.softmax, model.evaluate(model.network.call_in_subprocess)).max(
+            -1, keepdim=True
+        )
         state["predictions"][..., epoch % settings.memory, None] = labels
         state["confidences"][..., epoch % settings.memory, None] = confidences
         is_steady = (state["predictions"] == labels).all(-1, keepdim=True)

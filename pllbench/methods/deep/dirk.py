@@ -21,7 +21,7 @@ from pllbench.methods.deep.contrastive import (
 )
 from pllbench.methods.deep.encoders import Encoder, MomentumCopy, classifier_or_encoder
 from pllbench.methods.deep.functional import candidate_softmax, cross_entropy, only_candidates
-from pllbench.methods.deep.view_names import ViewName
+from pllbench.view_names import ViewName
 
 GREY_SETS = ("mnist", "kmnist", "fmnist")
 

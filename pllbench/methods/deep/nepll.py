@@ -55,7 +55,7 @@ class NEPLL(DeepMethod):
         if epoch < first_epoch(self.settings.warm_up, model.epochs):
             return
         candidates = model.candidates.unsqueeze(-2)
-        posteriors = candidate_softmax(model.evaluate(model.network.apart), candidates)
+        posteriors = candidate_softmax(model.evaluate(model.network.call_in_subprocess), candidates)
         entropies = normalised_entropy(posteriors, candidates)
         count = math.ceil(self.settings.selected_share * len(entropies))
         selected = model.state["selected"].zero_().scatter_(0, entropies.argsort(dim=0, stable=True)[:count], 1)

@@ -75,9 +75,12 @@ class TERIALNetwork(nn.Module):
     def labels(self) -> Tensor:
         return unit(self.label_embeddings)
 
+    def scores(self, instances: Tensor, labels: Tensor) -> Tensor:
+        return self.log_scale.exp() * affinity(instances, labels)
+
     def forward(self, inputs: Tensor) -> Tensor:
         """Prediction uses no routing, as a test example has no candidates."""
-        return self.log_scale.exp() * affinity(self.instances(inputs), self.labels())
+        return self.scores(self.instances(inputs), self.labels())
 
 
 class TERIAL(DeepMethod):
@@ -95,6 +98,10 @@ class TERIAL(DeepMethod):
     def __init__(self, settings: TERIALSettings) -> None:
         super().__init__(settings)
         self.draws = settings.dropout > 0
+        reading = settings.loss_on, settings.independence_of, settings.alternation
+        self.is_default_reading = reading == ("unrouted", "unrouted", "step") and not (
+            self.draws or settings.routing_start
+        )
         if settings.routing_gradient and "routed" not in (settings.loss_on, settings.independence_of):
             raise InputError(
                 "routing_gradient=true would do nothing, since no loss reads the routed chunks. "
@@ -121,29 +128,24 @@ class TERIAL(DeepMethod):
         return {"confidence": normalise(candidates)}
 
     def step(self, network: TERIALNetwork, batch: Batch) -> Step:
-        settings, confidence = self.settings, batch.state["confidence"]
-        unrouted, embeddings = network.instances(batch.inputs), network.labels()
-        if settings.dropout:
-            unrouted = unit(batch.draw(lambda chunks: dropout(chunks, settings.dropout), unrouted))
-        instances, labels = unrouted, embeddings
-        is_trained = "routed" in (settings.loss_on, settings.independence_of)
-        with torch.set_grad_enabled(is_trained and torch.is_grad_enabled()):
-            for _ in range(settings.layers):
-                instances, labels = self.propagate(
-                    instances, labels, batch.candidates, confidence, network.most_candidates
-                )
-        scores = affinity(instances, labels)
-        if settings.routing_start:
-            scores = torch.where(batch.progress < settings.routing_start, affinity(unrouted, embeddings), scores)
-        scale = network.log_scale.exp()
-        scores = scale * scores
-        taught = scores if settings.loss_on == "routed" else scale * affinity(unrouted, embeddings)
-        loss = cross_entropy(confidence, taught)  # Eq. 7
-        if settings.independence and (batch.turn == 1 or settings.alternation == "epoch"):  # Eq. 8 and 9
-            chunks = {"unrouted": unrouted, "routed": instances, "labels": embeddings}[settings.independence_of]
-            due = batch.epoch % 2 if settings.alternation == "epoch" else 1
-            loss = loss + due * settings.independence * mean_distance_correlation(chunks)
-        return Step(loss, {"confidence": candidate_softmax(scores.detach(), batch.candidates)})  # Eq. 10
+        """Take one step of the appendix's pseudo-code."""
+        if not self.is_default_reading:
+            return step_of_other_reading(self, network, batch)
+        instances, labels = network.instances(batch.inputs), network.labels()  # Eq. 2
+        with torch.no_grad():
+            routed = self.route(network, instances, labels, batch)  # Eq. 3 to 6
+            confidence = candidate_softmax(network.scores(*routed), batch.candidates)  # Eq. 10
+        loss = cross_entropy(batch.state["confidence"], network.scores(instances, labels))  # Eq. 7
+        if batch.turn == 1 and self.settings.independence:
+            loss = loss + self.settings.independence * mean_distance_correlation(instances)  # Eq. 8 and 9
+        return Step(loss, {"confidence": confidence})
+
+    def route(self, network: TERIALNetwork, instances: Tensor, labels: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
+        """Pass the chunks through all L layers."""
+        confidence, most = batch.state["confidence"], network.most_candidates
+        for _ in range(self.settings.layers):
+            instances, labels = self.propagate(instances, labels, batch.candidates, confidence, most)
+        return instances, labels
 
     def propagate(
         self, instances: Tensor, labels: Tensor, candidates: Tensor, confidence: Tensor, most_candidates: int = 0
@@ -168,3 +170,23 @@ class TERIAL(DeepMethod):
         if self.settings.update == "centre":
             return unit((1 - alpha) * nodes + alpha * unit(nodes + shares @ neighbours))
         return unit(nodes.add((shares if weighted else weights * shares) @ neighbours, alpha=alpha))
+
+
+def step_of_other_reading(method: TERIAL, network: TERIALNetwork, batch: Batch) -> Step:
+    """Take a step under any reading of the paper that the settings allow."""
+    settings = method.settings
+    instances, labels = network.instances(batch.inputs), network.labels()
+    if settings.dropout:
+        instances = unit(batch.draw(lambda chunks: dropout(chunks, settings.dropout), instances))
+    is_trained = "routed" in (settings.loss_on, settings.independence_of)
+    with torch.set_grad_enabled(is_trained and torch.is_grad_enabled()):
+        routed = method.route(network, instances, labels, batch)
+    unrouted_scores, scores = network.scores(instances, labels), network.scores(*routed)
+    if settings.routing_start:
+        scores = torch.where(batch.progress < settings.routing_start, unrouted_scores, scores)
+    loss = cross_entropy(batch.state["confidence"], scores if settings.loss_on == "routed" else unrouted_scores)
+    if settings.independence and (batch.turn == 1 or settings.alternation == "epoch"):
+        chunks = {"unrouted": instances, "routed": routed[0], "labels": labels}[settings.independence_of]
+        due = batch.epoch % 2 if settings.alternation == "epoch" else 1
+        loss = loss + due * settings.independence * mean_distance_correlation(chunks)
+    return Step(loss, {"confidence": candidate_softmax(scores.detach(), batch.candidates)})

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pllbench.names import folder_name
 from pllbench.reporting.writers.latex_text import escape
-from pllbench.results.plan import Cell
+from pllbench.results.plan import Cell, DatasetFacts
 
 
 class Reference(NamedTuple):
@@ -26,8 +26,8 @@ def method_reference(cell: Cell) -> Reference | None:
     return Reference(key, f"@misc{{{key},\n  key = {{{key}}},\n  note = {{{text}}},\n}}")
 
 
-def dataset_reference(name: str) -> Reference | None:
-    return _references().get(f"data:{name}")
+def dataset_reference(facts: DatasetFacts) -> Reference | None:
+    return None if facts.is_users else _references().get(f"data:{facts.name}")
 
 
 @cache

@@ -38,7 +38,10 @@ def manuscript(
     report: Report, figures: Sequence[Illustration], notify: Callable[[str], None]
 ) -> dict[str, str | bytes]:
     methods = {row_name(score): method_reference(score.cell) for score in compared(report)}
-    datasets = {report.dataset_title(name): dataset_reference(name) for name in report.shown_datasets()}
+    datasets = {
+        facts.title: dataset_reference(facts)
+        for facts in map(report.experiment.datasets.__getitem__, report.shown_datasets())
+    }
     if uncited := [title for title, reference in [*methods.items(), *datasets.items()] if reference is None]:
         notify(f"references.bib has no entry for {listed(uncited)}.")
     entries = dict.fromkeys(reference.entry for reference in [*methods.values(), *datasets.values()] if reference)

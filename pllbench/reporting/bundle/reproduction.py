@@ -2,13 +2,13 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 
 from pllbench.names import folder_name
 from pllbench.reporting.phrases import counted, listed
 from pllbench.reporting.table import one_line
 from pllbench.results.experiment import Experiment
-from pllbench.results.plan import Plan
+from pllbench.results.plan import Plan, command_line
 from pllbench.results.record import Record
 
 HEAD = """#!/bin/sh
@@ -23,26 +23,27 @@ export PLLBENCH_DATA_DIR="${PLLBENCH_DATA_DIR:-$PWD/data}" PLLBENCH_RUNS_DIR="$P
 def reproduction(
     experiment: Experiment,
     read_record: Callable[[str], Record | None],
-    preparable: Collection[str],
     bundle_flags: list[str],
     notify: Callable[[str], None],
 ) -> dict[str, str]:
-    """`preparable` names the data sets that `pllbench prepare` can fetch."""
+    """Return the files of a bundle's `reproduce` folder, by path."""
     keys = {run.key for cell in experiment.cells for run in cell.runs}
     records = [record for key in sorted(keys) if (record := read_record(key))]
     files, lines = _runs_folder(experiment, records), []
     lacking: dict[str, list[str]] = {}  # Methods, by why they have no command.
-    if known := [name for name in experiment.datasets if name in preparable]:
+    if known := [name for name, facts in experiment.datasets.items() if not facts.is_users]:
         lines.append(shlex.join(["pllbench", "prepare", "--datasets", *known]))
     lines += [f"# First import the data set {one_line(name)}." for name in experiment.datasets if name not in known]
     folders: list[dict[str, str]] = []  # Commands with the same files share a folder.
     for plan in _plans_behind(experiment, keys):
-        if plan.repeat:
-            folders += [] if plan.repeat.files in folders else [plan.repeat.files]
-            folder = f"code-{folders.index(plan.repeat.files) + 1}"
-            files |= {f"{folder}/{path}": text for path, text in plan.repeat.files.items()}
-        if plan.repeat and plan.repeat.command:
-            lines.append(f"(cd {folder} && {plan.repeat.command})")
+        if kept := plan.reproduction:
+            folders += [] if kept.files in folders else [kept.files]
+            folder = f"code-{folders.index(kept.files) + 1}"
+            files |= {f"{folder}/{path}": text for path, text in kept.files.items()}
+        if kept and kept.is_complete:
+            request = {flag: [kept.words.get(word, word) for word in words] for flag, words in plan.request.items()}
+            request |= {"datasets": [facts.name for facts in plan.datasets], "name": [plan.experiment]}
+            lines.append(f"(cd {folder} && {command_line('run', request | {'data-dir': [], 'runs-dir': []})})")
         else:
             lacking.setdefault(_gap(plan), []).extend(cell.method for cell in plan.cells)
     gaps = [f"{reason}: {listed(methods)}." for reason, methods in lacking.items()]
@@ -69,7 +70,7 @@ def _plans_behind(experiment: Experiment, keys: set[str]) -> list[Plan]:
 def _gap(plan: Plan) -> str:
     if plan.cells[0].family == "external":
         return "Run outside pllbench, and added with `pllbench score`"
-    if plan.repeat:
+    if plan.reproduction:
         return "Run with a class in memory or a binary flip matrix, which is not kept"
     return "No command or code is stored until their `pllbench run` command is given again"
 
@@ -78,7 +79,7 @@ def _runs_folder(experiment: Experiment, records: list[Record]) -> dict[str, str
     """Without the commands as typed and the tracebacks, whose paths may name the author."""
     files = {}
     for index, plan in enumerate(experiment.plans):
-        bare = plan.model_copy(update={"command": "", "repeat": None, "protocol_tables": []})
+        bare = plan.model_copy(update={"request": {}, "reproduction": None, "protocol_tables": []})
         files[f"runs/experiments/{folder_name(experiment.name)}/{plan.created_ns}-{index}.json"] = (
             bare.model_dump_json()
         )

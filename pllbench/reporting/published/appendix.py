@@ -61,13 +61,18 @@ def lacks_independence_loss(cell: Cell) -> bool:
     return cell.variant_of == TERIAL and cell.variant == {"independence": 0}
 
 
+def is_built_in(report: Report, cell: Cell) -> bool:
+    """Tell whether the cell's method and data set are pllbench's. A user's own may have their names."""
+    return not (cell.is_users or report.experiment.datasets[cell.dataset].is_users)
+
+
 def accuracy_matches(report: Report) -> list[AccuracyMatch]:
     matches = []
     for grid in report.grids:
         if grid.setting not in APPENDIX_TABLES:
             continue
-        own = _matches(APPENDIX_TABLES[grid.setting], grid)
-        ablation = _matches(9, grid) if grid.setting == INSTANCE_DEPENDENT else []
+        own = _matches(report, APPENDIX_TABLES[grid.setting], grid)
+        ablation = _matches(report, 9, grid) if grid.setting == INSTANCE_DEPENDENT else []
         if not any(match.score.cell.variant_of for match in ablation):
             ablation = []
         elif all(match.score.cell.method == TERIAL for match in own):
@@ -83,7 +88,7 @@ def counts_matches(report: Report) -> list[CountsMatch]:
     outcomes: list[Outcome] = ["win", "tie", "loss"]
     for grid in report.counted_grids():
         counts = appendix()["win_tie_loss"].get(grid.setting, {})
-        on_images = grid.narrowed(lambda cell: cell.dataset in appendix()["image_sets"])
+        on_images = grid.narrowed(lambda cell: cell.dataset in appendix()["image_sets"] and is_built_in(report, cell))
         for method in on_images.methods:
             if method in counts and on_images.reference_scores:
                 matches.append(
@@ -92,10 +97,14 @@ def counts_matches(report: Report) -> list[CountsMatch]:
     return matches
 
 
-def _matches(table: int, grid: Grid) -> list[AccuracyMatch]:
+def _matches(report: Report, table: int, grid: Grid) -> list[AccuracyMatch]:
     matches = []
     for (dataset, method), score in grid.scores.items():
         row = ABLATION if lacks_independence_loss(score.cell) else "" if score.cell.variant_of else method
-        if not score.stale and (figures := appendix()["accuracy"][str(table)].get(dataset, {}).get(row)):
+        if (
+            is_built_in(report, score.cell)
+            and not score.stale
+            and (figures := appendix()["accuracy"][str(table)].get(dataset, {}).get(row))
+        ):
             matches.append(AccuracyMatch(table, score, *figures))
     return matches

@@ -9,7 +9,8 @@ from pllbench.results.plan import ProtocolTable
 
 def is_about_appendix(experiment: Experiment) -> bool:
     """An experiment with a method of the user's is about that method."""
-    on_its_data = not experiment.datasets.keys().isdisjoint([*appendix()["datasets"], *appendix()["image_sets"]])
+    built_in = {name for name, facts in experiment.datasets.items() if not facts.is_users}
+    on_its_data = not built_in.isdisjoint([*appendix()["datasets"], *appendix()["image_sets"]])
     return on_its_data and TERIAL in experiment.methods and not any(cell.is_users for cell in experiment.cells)
 
 

@@ -8,8 +8,7 @@ from pllbench.reporting.published.appendix import TERIAL, appendix
 from pllbench.reporting.report import Report
 from pllbench.reporting.scores import Score
 from pllbench.reporting.setup import backbone, searched, subset, trials, tuning_sentences
-
-TRAINING_KEYS = ("optimizer", "lr", "weight_decay", "batch_size", "epochs", "augment", "mirror", "input_dropout")
+from pllbench.training_keys import TRAINING_KEYS
 
 
 def protocol_differences(report: Report, scores: Sequence[Score]) -> list[str]:
@@ -88,6 +87,7 @@ def _generator(score: Score) -> str:
 
 
 def _optimiser(score: Score) -> str:
-    keys = [key for key in TRAINING_KEYS if key in searched(score)]
-    fixed = {key: value for key, value in score.cell.settings.items() if key in TRAINING_KEYS and key not in keys}
+    shown = [key for key in TRAINING_KEYS if key != "backbone"]
+    keys = [key for key in shown if key in searched(score)]
+    fixed = {key: value for key, value in score.cell.settings.items() if key in shown and key not in keys}
     return assignments(fixed) + (f", with {listed(keys)} searched" if keys else "")

@@ -29,7 +29,8 @@ def write_json(report: Report) -> str:
             {"method": method, **counts(tally), "datasets": total.datasets} for method, tally in total.tallies.items()
         ],
         "datasets": [
-            report.experiment.datasets[name].model_dump(exclude={"has_labels"}) for name in report.shown_datasets()
+            report.experiment.datasets[name].model_dump(exclude={"has_labels", "is_users"})
+            for name in report.shown_datasets()
         ],
         "warnings": report_warnings(report),
         **additions(report),

@@ -6,7 +6,7 @@ from typing import Any, get_args
 from pllbench.reporting.report import Report
 from pllbench.reporting.scores import Score
 from pllbench.reporting.statistics import Outcome
-from pllbench.results.renewal import stale_reason
+from pllbench.results.staleness import stale_reason
 
 
 def place(score: Score) -> dict[str, Any]:

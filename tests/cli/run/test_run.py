@@ -143,11 +143,11 @@ def test_damaged_files_are_made_again_alike(run):
 def test_a_stack_that_runs_out_of_memory_is_split_for_good(run, monkeypatch):
     sizes, fit = [], attempts.fit
 
-    def with_little_memory(learner, lessons, *arguments):
-        sizes.append(len(lessons))
-        if len(lessons) > 2:
+    def with_little_memory(learner, train_sets, *arguments):
+        sizes.append(len(train_sets))
+        if len(train_sets) > 2:
             raise torch.OutOfMemoryError
-        return fit(learner, lessons, *arguments)
+        return fit(learner, train_sets, *arguments)
 
     monkeypatch.setattr(attempts, "fit", with_little_memory)
     arguments = f"{TOY} --methods cc --set batch_size=32"

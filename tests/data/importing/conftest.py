@@ -5,14 +5,14 @@ import pytest
 import pllbench.data.importing
 from pllbench.data.importing import read_data_file
 from pllbench.data.importing.messages import library_errors
-from pllbench.data.importing.model import Choices
+from pllbench.data.importing.model import ImportOptions
 from pllbench.errors import InputError
 from tests.data.importing.writers import ARRAY_WRITERS, make_sample
 
 
-def read_in_this_process(reader, path, allowance):
+def read_in_this_process(reader, path, limit):
     with library_errors():
-        return importlib.import_module(f"pllbench.data.importing.{reader}").read_variables(path, allowance)
+        return importlib.import_module(f"pllbench.data.importing.{reader}").read_variables(path, limit)
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +38,7 @@ def read(tmp_path, no_child_process):
             ARRAY_WRITERS[file_format](path, contents)
         else:
             path.write_bytes(contents.encode() if isinstance(contents, str) else contents)
-        return read_data_file(path, Choices(**flags))
+        return read_data_file(path, ImportOptions(**flags))
 
     return save_and_read
 

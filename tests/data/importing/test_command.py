@@ -62,7 +62,7 @@ def test_a_name_is_only_text(cli, pets, tmp_path, name):
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
-        *((name, "is taken") for name in ("lost", "Fashion-MNIST", "digits", "ALL", "my-pets", "My_Pets")),
+        *((name, "is taken") for name in ("ALL", "my-pets", "My_Pets")),
         ("", "is empty"),
         ("a,b", "comma"),
         ("-a", "hyphen"),

@@ -7,7 +7,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from pllbench.data.importing import Choices, read_data_file
+from pllbench.data.importing import ImportOptions, read_data_file
 from tests.data.importing.writers import ARRAY_WRITERS, Sample, write_csv
 
 NAMES = [
@@ -89,7 +89,7 @@ def test_arrays_named_by_flags(tmp_path_factory, no_child_process, sample, data)
     path = tmp_path_factory.getbasetemp() / "flagged"
     ARRAY_WRITERS["mat5"](path, {"X": np.ones((len(sample.labels), 2)), "Y": sample.labels[::-1]} | variables)
 
-    sample.assert_equals(read_data_file(path, Choices(*names)))
+    sample.assert_equals(read_data_file(path, ImportOptions(*names)))
 
 
 @pytest.mark.slow

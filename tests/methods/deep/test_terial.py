@@ -1,6 +1,7 @@
 import itertools
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
 
@@ -8,7 +9,7 @@ from pllbench.methods.deep.contract import Problem
 from pllbench.methods.deep.distance_correlation import mean_distance_correlation
 from pllbench.methods.deep.routing import Routing, unit
 from pllbench.methods.deep.terial import affinity
-from tests.support import assert_close, batch_of, exact, method_named
+from tests.support import assert_close, batch_of, blobs, exact, member, method_named, trained
 
 INSTANCES = exact([[(1, 0), (0, 1)], [(0.6, 0.8), (0.8, -0.6)]]).transpose(0, 1)
 LABELS = exact([[(0.6, 0.8), (0, 1)], [(1, 0), (0.8, -0.6)], [(0, 1), (-1, 0)]]).transpose(0, 1)
@@ -25,7 +26,7 @@ def step(method, instances=INSTANCES, labels=LABELS, candidates=S, confidence=Y,
     network = SimpleNamespace(
         instances=lambda inputs: instances,
         labels=lambda: labels,
-        log_scale=exact(0),
+        scores=affinity,
         most_candidates=int(candidates.sum(-1).max()),
     )
     return method.step(network, batch_of(candidates, {"confidence": confidence}, **fields))
@@ -221,3 +222,15 @@ def test_distance_correlation_of_degenerate_batches():
 def test_a_routing_gradient_that_no_loss_would_use_is_refused(run):
     refused = run("--datasets toy --methods terial --set terial.routing_gradient=true", exit_code=2)
     assert "loss_on=routed" in refused.stderr
+
+
+def test_the_step_of_the_other_readings_is_the_plain_one_at_the_defaults():
+    features, _, candidates = blobs(64)
+    plain, general = method_named("terial"), method_named("terial")
+    general.is_default_reading = False
+    scores = [
+        trained(each, [member(features, candidates, np.arange(64))]).scores(0, np.arange(64))
+        for each in (plain, general)
+    ]
+    assert plain.is_default_reading
+    np.testing.assert_allclose(*scores, atol=1e-6)

@@ -40,7 +40,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture
 def run(cli, monkeypatch):
-    monkeypatch.setattr("pllbench.execution.pool._runs_own_code", lambda task: False)  # Workers take long to start.
+    monkeypatch.setattr("pllbench.execution.pool._runs_user_code", lambda task: False)  # Workers take long to start.
     features, labels, candidates = blobs(60)
     save_dataset("data", "toy", features, labels, candidates)
     save_dataset("data", "plain", features, labels, test_examples=20)
@@ -76,10 +76,14 @@ def renew(cli):
 
 
 def as_first_released():
+    """Rewrites the plans in the first shape of format 1, which has no request, no check and no origin of code."""
     for path in Path("runs/experiments").glob("*/*.json"):
-        plan = {key: value for key, value in json.loads(path.read_text()).items() if key not in ("stale", "command")}
+        plan = json.loads(path.read_text()) | {"format": 1}
+        for key in ("stale", "request", "reproduction"):
+            del plan[key]
         for cell in plan["cells"]:
-            del cell["basis"], cell["own_network"]
+            for key in ("identity", "provenance", "own_network", "matrix", "matrix_file"):
+                del cell[key]
         path.write_text(json.dumps(plan))
 
 

@@ -14,11 +14,11 @@ from pllbench.results.record import Record
 LARGEST = 2**63
 
 
-def is_sound(stored: Plan | Record, path: Path) -> bool:
-    return _is_sound_plan(stored, path) if isinstance(stored, Plan) else _is_sound_record(stored, path)
+def is_valid(stored: Plan | Record, path: Path) -> bool:
+    return _is_valid_plan(stored, path) if isinstance(stored, Plan) else _is_valid_record(stored, path)
 
 
-def _is_sound_record(record: Record, path: Path) -> bool:
+def _is_valid_record(record: Record, path: Path) -> bool:
     sizes = [record.total, record.train_examples, record.recovered_total, record.seconds, record.mean_candidates]
     sizes.append(record.covering_total)
     if curve := record.curve:
@@ -33,7 +33,7 @@ def _is_sound_record(record: Record, path: Path) -> bool:
     return record.key == path.stem and _are_sizes(*sizes) and 0 <= record.recovered_correct <= record.recovered_total
 
 
-def _is_sound_plan(plan: Plan, path: Path) -> bool:
+def _is_valid_plan(plan: Plan, path: Path) -> bool:
     try:
         json.dumps(
             plan.model_dump(include={"overrides": True, "cells": {"__all__": {"overrides", "variant"}}}),
@@ -48,19 +48,20 @@ def _is_sound_plan(plan: Plan, path: Path) -> bool:
         and bool(plan.cells or plan.narrowed)
         and all(_are_sizes(each.examples, each.features, each.classes, each.mean_candidates) for each in plan.datasets)
         and all(
-            _is_sound_cell(cell) and (cell.dataset in described or cell.family == "external") for cell in plan.cells
+            _is_valid_cell(cell) and (cell.dataset in described or cell.family == "external") for cell in plan.cells
         )
     )
 
 
-def _is_sound_cell(cell: Cell) -> bool:
+def _is_valid_cell(cell: Cell) -> bool:
     setting = CandidateSetting.read(cell.candidates)
     has_training = isinstance(cell.settings.get("backbone"), str) and isinstance(cell.settings.get("epochs"), int)
     return (
         (has_training or cell.family != "deep")
         and _are_sizes(*setting.values)
         and (setting.kind != "r" or len(setting.values) == 1)
-        and (cell.basis is None or (_is_search(cell.basis.search) and _are_ranges(cell.basis.ranges)))
+        and _is_search(cell.identity.tuning)
+        and (cell.provenance is None or _are_ranges(cell.provenance.ranges))
         and bool(cell.runs)
         and all(re.fullmatch(r"[0-9a-f]{1,64}", run.key) for run in cell.runs)
     )

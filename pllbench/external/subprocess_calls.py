@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import torch
 
 from pllbench.errors import InputError
-from pllbench.external.own_code import own_code
+from pllbench.external.user_code import user_code
 
 Returned = TypeVar("Returned")
 
@@ -20,9 +20,9 @@ class Crashed(Exception):
     """The code has ended its process."""
 
 
-def apart(function: Callable[..., Returned], *arguments: Any) -> Returned:
-    """Only Linux copies a process safely and in no time. Elsewhere the call is made here."""
-    call = partial(own_code("Its code raised an exception")(function), *arguments)
+def call_in_subprocess(function: Callable[..., Returned], *arguments: Any) -> Returned:
+    """Call a function in a copy of this process. Only Linux makes one safely and fast, so elsewhere it runs here."""
+    call = partial(user_code("Its code raised an exception")(function), *arguments)
     if sys.platform != "linux":
         return call()
     reader, writer = os.pipe()
@@ -47,7 +47,7 @@ def apart(function: Callable[..., Returned], *arguments: Any) -> Returned:
 
 
 def _answer(call: Callable[[], Any]) -> tuple[Any, ...] | InputError:
-    """Nothing, if this copy cannot work: autograd refuses to once its threads for a GPU have started."""
+    """Return the call's result as a tuple, or its error. The tuple is empty if autograd cannot work in this copy."""
     torch.set_num_threads(1)  # The copy has none of OpenMP's threads.
     try:
         torch.ones((), requires_grad=True).backward()

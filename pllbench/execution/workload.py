@@ -6,10 +6,10 @@ import joblib
 
 from pllbench.data.store import DataStore
 from pllbench.errors import InputError
+from pllbench.execution.context import WorkerContext
 from pllbench.execution.scheduling import deal, group_into_tasks, with_generators
 from pllbench.execution.tasks import Task
 from pllbench.execution.trials import load_trial
-from pllbench.execution.workplace import Workplace
 from pllbench.fitting.learner import DeepLearner
 from pllbench.methods.base import NotApplicable
 from pllbench.methods.classical.memory import memory_limit
@@ -17,7 +17,7 @@ from pllbench.planning.planner import Planned
 from pllbench.results.activity import Activity
 from pllbench.results.store import RunStore
 from pllbench.results.trial_store import generator_path
-from pllbench.training.checkpoint import Saving, remove_checkpoint
+from pllbench.training.checkpoint import CheckpointPolicy, remove_checkpoint
 from pllbench.training.hardware import Hardware, resolve_devices
 
 MOST_DEFAULT_WORKERS = 16
@@ -32,7 +32,7 @@ class Resources:
     jobs: int | None = None
     stack_megabytes: int = 2048
     accelerations: frozenset[str] = frozenset()
-    checkpoint_seconds: float = Saving.every_seconds
+    checkpoint_seconds: float = CheckpointPolicy.every_seconds
     shard: tuple[int, int] | None = None  # Its number from 0, and how many there are.
     only: frozenset[str] | None = None  # The keys of a cluster job's runs.
 
@@ -41,7 +41,7 @@ class Resources:
         return self.stack_megabytes * 2**20
 
     def tasks(self, planned: Planned, on_gpu: bool) -> list[Task]:
-        """Those of the whole plan."""
+        """Return the tasks of the whole plan."""
         if "cuda-graphs" in self.accelerations and not on_gpu:
             raise InputError("--accelerate cuda-graphs needs a GPU. Leave it out on a CPU.")
         Hardware().claim()
@@ -55,7 +55,7 @@ class Resources:
         return [task for task in tasks if self.only is None or any(run.key in self.only for run in task.runs)]
 
 
-class Sweep:
+class Workload:
     def __init__(self, planned: Planned, resources: Resources, data: DataStore, runs: RunStore) -> None:
         self.store, self.devices = runs, resolve_devices(resources.devices)
         self.on_gpu = self.devices != ["cpu"]
@@ -73,27 +73,27 @@ class Sweep:
         # Threads follow from the whole plan too, since their number can change the last bits of a sum.
         workers, threads = self._share_cores(resources.jobs, len(self.all_tasks))
         self.memory = memory_limit() - workers * WORKER_BYTES  # For the tasks.
-        self.places = [
-            Workplace(
-                data,
-                runs,
-                Hardware(self.devices[worker % len(self.devices)], threads, resources.accelerations),
-                resources.stack_bytes,
-                Saving(resources.checkpoint_seconds),
+        self.contexts = [
+            WorkerContext(
+                data=data,
+                runs=runs,
+                hardware=Hardware(self.devices[worker % len(self.devices)], threads, resources.accelerations),
+                stack_bytes=resources.stack_bytes,
+                policy=CheckpointPolicy(resources.checkpoint_seconds),
             )
             for worker in range(workers)
         ]
 
     @property
     def guessed_seconds(self) -> float:
-        """On a CPU, and only to within a factor of a few."""
-        return sum(task.seconds for task in self.tasks) / len(self.places)
+        """Estimate the wall time on a CPU."""
+        return sum(task.seconds for task in self.tasks) / len(self.contexts)
 
     @property
     def is_bound_by_products(self) -> bool:
-        """Whether networks' large matrix products make up most of a wait that is worth shortening."""
+        """Tell whether networks' large matrix products make up most of a wait that is worth shortening."""
         deep = [task for task in self.tasks if any(isinstance(run.learner, DeepLearner) for run in task.runs)]
-        heavy = sum(task.seconds for task in deep if task.uses_threads) / len(self.places)
+        heavy = sum(task.seconds for task in deep if task.uses_threads) / len(self.contexts)
         return heavy > max(SECONDS_WORTH_A_HINT, self.guessed_seconds / 2)
 
     @property
@@ -104,11 +104,11 @@ class Sweep:
         self.tasks = [task for task in self.tasks if task.generator]
 
     def store_trials(self) -> int:
-        """Draws and stores every split and candidate set, and returns their number."""
-        place, count = self.places[0], 0
+        """Draw and store every split and candidate set, and return their number."""
+        context, count = self.contexts[0], 0
         for trial in {run.trial.key: run.trial for run in self.runs.values()}.values():
             try:
-                load_trial(trial, place.data.load(trial.sampling.data.name), place)
+                load_trial(trial, context.data.load(trial.sampling.data.name), context)
                 count += 1
             except NotApplicable:
                 continue  # Its runs will record why.
@@ -117,7 +117,7 @@ class Sweep:
         return count
 
     def clear_leftovers(self) -> None:
-        """A killed command leaves its claims, and may leave checkpoints of runs that have since finished."""
+        """Remove the claims of killed commands, and the checkpoints of runs that have since finished."""
         store = self.store
         Activity(store.root).clear_stale()
         planned = {task.key: task.run_keys for task in self.all_tasks}
@@ -127,7 +127,7 @@ class Sweep:
                 remove_checkpoint(store.checkpoint_folder(task))
 
     def _share_cores(self, jobs: int | None, tasks: int) -> tuple[int, int]:
-        """Workers and threads per worker. Together they never ask for more cores than there are, unless --jobs does."""
+        """Return the number of workers and of threads for each. Only --jobs can make them exceed the cores."""
         cores = joblib.cpu_count(only_physical_cores=True)  # It heeds affinity masks and container quotas.
         fitting = max(1, memory_limit() // (2 * WORKER_BYTES))
         default = len(self.devices) if self.on_gpu else min(cores, fitting, MOST_DEFAULT_WORKERS)

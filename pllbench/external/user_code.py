@@ -13,41 +13,41 @@ PACKAGE = Path(__file__).parents[1]
 LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
 
 
-class OwnCodeError(InputError):
+class UserCodeError(InputError):
     """A user's code has raised an exception. The message holds the traceback."""
 
 
 def is_installed(path: Path) -> bool:
-    """True for pllbench, the standard library and what pip has copied into place."""
+    """Tell whether a file belongs to pllbench, the standard library or an installed package."""
     return _is_machinery(str(path)) or not LIBRARY_FOLDERS.isdisjoint(path.parts)
 
 
 @contextmanager
-def own_code(what: str) -> Iterator[None]:
-    """For a block that calls a user's code, which may even call `sys.exit`."""
+def user_code(what: str) -> Iterator[None]:
+    """Turn any exception of a block of the user's code, even `sys.exit`, into an error with its traceback."""
     try:
         yield
     except InputError:
         raise
     except (Exception, SystemExit) as error:
-        raise OwnCodeError(f"{what}:\n{own_traceback(error)}") from None
+        raise UserCodeError(f"{what}:\n{user_traceback(error)}") from None
 
 
-def own_traceback(error: BaseException) -> str:
-    """From the user's first frame on, and without pllbench's."""
+def user_traceback(error: BaseException) -> str:
+    """Format a traceback from the user's first frame on, without pllbench's frames."""
     if isinstance(error, InputError):
         return str(error)
     report = TracebackException.from_exception(error)
     link: TracebackException | None = report
     while link is not None:
-        link.stack = _own_frames(link.stack)
+        link.stack = _user_frames(link.stack)
         link = link.__cause__ or link.__context__
     if not report.stack and not isinstance(error, SyntaxError):  # Then the fault may be pllbench's.
         return "".join(format_exception(error)).rstrip()
     return "".join(report.format()).rstrip()
 
 
-def _own_frames(stack: StackSummary) -> StackSummary:
+def _user_frames(stack: StackSummary) -> StackSummary:
     torch = find_spec("torch")
     between = Path(torch.origin).parent if torch and torch.origin else PACKAGE  # It calls a network's `forward`.
     frames = [frame for frame in stack if not _is_machinery(frame.filename)]

@@ -18,7 +18,7 @@ class Failure(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Standing:
+class Progress:
     counts: dict[tuple[str, str], Counter[str]]  # By data set and candidate setting: ok, failed, running and so on.
     total: Counter[str]  # A run that several cells share counts once.
     failures: list[Failure]
@@ -28,7 +28,7 @@ class Standing:
     seconds_left: float | None  # At the present number of workers, or else for one.
 
 
-def take_standing(experiment: Experiment, store: RunStore) -> Standing:
+def measure_progress(experiment: Experiment, store: RunStore) -> Progress:
     own = {run.key for cell in experiment.cells for run in cell.runs}
     claims = [claim for claim in Activity(store.root).running() if not claim.runs or not own.isdisjoint(claim.runs)]
     running = {key: claim for claim in claims for key in claim.runs}
@@ -62,22 +62,22 @@ def take_standing(experiment: Experiment, store: RunStore) -> Standing:
                 state, unfinished[run.key] = "waiting", cell
             states[run.key] = state
             counts[cell.dataset, cell.candidates][state] += 1
-            for kin in _kin(cell) if seconds else ():
-                durations[kin].append(seconds or 0)
+            for similar in _similar_runs(cell) if seconds else ():
+                durations[similar].append(seconds or 0)
 
     seconds_left = None
-    if typical := {kin: fmean(values) for kin, values in durations.items()}:
+    if typical := {similar: fmean(values) for similar, values in durations.items()}:
         work = sum(
-            next(typical[kin] for kin in _kin(cell) if kin in typical)
+            next(typical[similar] for similar in _similar_runs(cell) if similar in typical)
             * (1 - running[key].share if key in running else 1)
             for key, cell in unfinished.items()
         )
         seconds_left = work / max(1, len(claims))
-    return Standing(
+    return Progress(
         counts, Counter(states.values()), list(failures.values()), unscored, states, len(claims), seconds_left
     )
 
 
-def _kin(cell: Cell) -> list[tuple[str, ...]]:
-    """Ever wider groups of runs, whose times stand in for this cell's."""
+def _similar_runs(cell: Cell) -> list[tuple[str, ...]]:
+    """List ever wider groups of runs, whose times stand in for this cell's."""
     return [cell.position, (cell.dataset, cell.method), (cell.dataset,), ()]

@@ -10,12 +10,12 @@ from pllbench.training.scaling import Scaling, fit_scaling
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class TrainingData:
     features: np.ndarray  # Of the whole data set.
     rows: np.ndarray  # Those that it trains on,
     candidates: np.ndarray  # and a set for each.
     trial: tuple[int, int] = (0, 0)  # The seed and fold, from which all its randomness derives.
-    watched: np.ndarray = field(default_factory=lambda: np.empty(0, int))  # Rows that a learning curve scores.
+    eval_rows: np.ndarray = field(default_factory=lambda: np.empty(0, int))  # Rows that a learning curve scores.
     fixed_seed: int | None = None  # For a network that is not one of the trial's methods.
 
     @cached_property

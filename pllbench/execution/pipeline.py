@@ -1,0 +1,75 @@
+"""The steps of a `run`, which the command and `run_experiment` share."""
+
+from dataclasses import replace
+
+from pllbench import upgrade
+from pllbench.data.store import DataStore
+from pllbench.execution.baselines import offer_baselines
+from pllbench.execution.pool import Observer, Pool
+from pllbench.execution.workload import Workload
+from pllbench.fitting.learner import DeepLearner
+from pllbench.networks.registry import backbone_commit
+from pllbench.planning.planner import Planned, make_plan
+from pllbench.planning.provenance import with_provenance
+from pllbench.planning.replanning import Replanner
+from pllbench.planning.request import Request
+from pllbench.planning.runs import Run
+from pllbench.results.experiment import Experiment
+from pllbench.results.plan import Cell, command_line
+from pllbench.results.staleness import find_stale, location_flags
+from pllbench.results.store import RunStore
+
+
+def plan_run(request: Request, data: DataStore, runs: RunStore, dry_run: bool = False) -> Planned:
+    """Plan a request, check the other cells of its experiment, and take the finished records that fit."""
+    planned = make_plan(request, data)
+    plan, notices, stale = with_provenance(planned, request), list(planned.notices), []
+    if plan.experiment in runs.experiment_names():
+        experiment = runs.read_experiment(plan.experiment)
+        stale = find_stale(experiment, {cell.position for cell in plan.cells}, Replanner(planned, request, data))
+        notices += _surplus_trials(plan.cells, experiment) if request.trials else []
+    every = [run for cell in planned.cells for run in cell]
+    for run in every:
+        _take_record_by_commit(run, runs, dry_run)
+    borrowing = [run for run in every if run.learner.tuning and run.learner.tuning.unvaried]
+    if not all(runs.is_finished(run.searching.key) or runs.is_finished(run.key) for run in borrowing):
+        notices.append(
+            "The tuned runs that --from-tuned starts from are not all done, so a variant may repeat their search. "
+            "The results are the same, but it is quicker to run the method itself first."
+        )
+    notices += offer_baselines(planned, data, runs, dry_run)
+    return replace(planned, plan=plan.model_copy(update={"stale": stale}), notices=notices)
+
+
+def execute(planned: Planned, workload: Workload, observer: Observer) -> None:
+    workload.store.write_plan(planned.plan)
+    Pool(workload, observer).drain()
+
+
+def _take_record_by_commit(run: Run, runs: RunStore, dry_run: bool) -> None:
+    learner = run.learner
+    if isinstance(learner, DeepLearner) and learner.backbone_hash and not runs.is_finished(run.key):
+        stored = replace(run, learner=replace(learner, backbone_hash=backbone_commit(learner.training.backbone))).key
+        if runs.is_finished(stored) and dry_run:
+            runs.presumed.add(run.key)
+        elif runs.is_finished(stored):
+            upgrade.copy_record(runs.record_path(stored), runs.record_path(run.key), learner.code_hash)
+
+
+def _surplus_trials(cells: list[Cell], experiment: Experiment) -> list[str]:
+    """Say how to withdraw the trials that the experiment has beyond those now asked for."""
+    asked = {(cell.position, cell.fingerprint): cell.seeds for cell in cells}
+    longer = [
+        cell
+        for cell in experiment.cells
+        if (seeds := asked.get((cell.position, cell.fingerprint))) and seeds == cell.seeds[: len(seeds)] != cell.seeds
+    ]
+    if not longer:
+        return []
+    datasets, settings, methods = (
+        list(dict.fromkeys(part)) for part in zip(*(c.position for c in longer), strict=True)
+    )
+    count, most = len(cells[0].seeds), max(len(cell.seeds) for cell in longer)
+    flags = {"keep-trials": [str(count)], "methods": methods, "datasets": datasets, "candidates": settings}
+    command = command_line("withdraw", flags | location_flags(experiment))
+    return [f"The experiment keeps the {most} trials that were planned before. To go back to {count}: {command}"]

@@ -1,0 +1,167 @@
+"""What a plan keeps of the user's files and classes: enough to plan its cells again, and to repeat its command."""
+
+import io
+import os
+import re
+from collections.abc import Mapping
+from contextlib import redirect_stdout, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from pllbench.candidates.setting import CandidateSetting
+from pllbench.candidates.spelling import parse_setting
+from pllbench.errors import InputError
+from pllbench.external.loading import InFile, InMemory, names_a_file, origin_of, split_reference
+from pllbench.external.subprocess_calls import Crashed, call_in_subprocess
+from pllbench.files import read_text
+from pllbench.fitting.learner import DeepLearner
+from pllbench.fitting.method_settings import declared_ranges
+from pllbench.methods.base import LogUniform
+from pllbench.methods.deep.contract import DeepMethod, Problem
+from pllbench.networks.file_backbone import FileBackbone
+from pllbench.planning.planner import Planned
+from pllbench.planning.protocol import BASE, SHIPPED, locate_protocol
+from pllbench.planning.request import Request
+from pllbench.planning.runs import Run
+from pllbench.planning.toml_files import read_toml
+from pllbench.results.plan import Plan, Provenance, Reproduction
+from pllbench.training.randomness import seeded_everywhere
+
+
+def with_provenance(planned: Planned, request: Request) -> Plan:
+    """Add the request to the plan, with the origin of each user's class and flip matrix."""
+    runs_dir, first_runs = Path(request.runs_dir), {runs[0].fingerprint: runs[0] for runs in planned.cells}
+    listed = (setting for _, table in planned.protocol.layers for setting in table.get("candidates", []))
+    matrices = {
+        str(setting.balanced): setting.matrix_path
+        for setting in (*listed, *planned.request.candidates)
+        if isinstance(setting, CandidateSetting) and setting.matrix_path
+    }
+    cells = []
+    for cell in planned.plan.cells:
+        run, matrix = first_runs[cell.fingerprint], matrices.get(str(CandidateSetting.read(cell.candidates).balanced))
+        facts: dict[str, Any] = {"matrix": _stored_path(matrix, runs_dir)} if matrix else {}
+        if run.learner.method.is_user_code:
+            facts |= {"provenance": _provenance(run, runs_dir), "own_network": _builds_own_network(run)}
+        cells.append(cell.model_copy(update=facts))
+    reproduction = None
+    with suppress(OSError, ValueError, InputError):  # A file may be gone by now, or lie on another drive.
+        reproduction = _reproduction(planned, request, matrices)
+    return planned.plan.model_copy(update={"cells": cells, "request": request.flags(), "reproduction": reproduction})
+
+
+def usable_path(stored: str, runs_dir: Path) -> Path:
+    """Return a stored path from the working folder if the file lies within it, and else in full."""
+    path = Path(os.path.normpath(runs_dir.resolve() / stored))
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+
+
+def _stored_path(path: str | Path, runs_dir: Path) -> str:
+    """Return the path from the runs folder, which survives a move of the project and a command from elsewhere."""
+    with suppress(ValueError):  # Windows has no way from one drive to another.
+        return os.path.relpath(Path(path).resolve(), runs_dir.resolve())
+    return str(Path(path).resolve())
+
+
+def _provenance(run: Run, runs_dir: Path) -> Provenance:
+    method, sampling = run.learner.method, run.trial.sampling
+    fields: dict[str, Any] = {}
+    if isinstance(origin := origin_of(method), InFile):
+        sources = {_stored_path(path, runs_dir): content for path, content in origin.snapshot.sources().items()}
+        fields = {"sources": sources, "attribute": origin.attribute}
+    elif isinstance(origin, InMemory):
+        fields = {"module": origin.method.__module__, "attribute": origin.method.__name__}
+    with suppress(InputError):  # Only a search needs the ranges to be right.
+        ranges = declared_ranges(method).items()
+        fields["ranges"] = {key: each.model_dump() if isinstance(each, LogUniform) else each for key, each in ranges}
+    presets = method.presets(sampling.data.name, sampling.data.has_images, sampling.candidates)
+    defaults = method.settings_type().model_dump() | presets
+    return Provenance(own_keys=list(method.settings_type.model_fields), defaults=defaults, **fields)
+
+
+def _reproduction(planned: Planned, request: Request, matrices: Mapping[str, Path]) -> Reproduction:
+    if any(path.suffix.lower() in (".mat", ".npy", ".npz") for path in matrices.values()):
+        return Reproduction(files={}, words={}, is_complete=False)
+    protocol = planned.protocol.path
+    paths = [*matrices.values()] if protocol.parent == SHIPPED else [protocol, *matrices.values()]
+    texts = {path.resolve(): read_text(path)[0] for path in paths}
+    origins = [origin_of(spec.method) for spec in planned.protocol.specs.values()]
+    learners = (runs[0].learner for runs in planned.cells)
+    backbones = {each.training.backbone for each in learners if isinstance(each, DeepLearner)}
+    for code in [*origins, *backbones]:
+        if isinstance(code, InFile | FileBackbone):
+            texts |= {Path(file.path): file.text for file in code.snapshot.files}
+    root = Path(os.path.commonpath([path.parent for path in texts] or [Path()]))
+    while root / "__init__.py" in texts:  # A package keeps its name.
+        root = root.parent
+
+    def moved(path: Path) -> str:
+        return path.resolve().relative_to(root).as_posix() if path.resolve() in texts else path.name
+
+    def moved_code(reference: str) -> str:
+        path, attribute = split_reference(reference)
+        return f"{moved(path)}:{attribute}"
+
+    words = {request.protocol: protocol.stem if protocol.parent == SHIPPED else moved(protocol)}
+    for method in request.methods:
+        if not isinstance(method, str):
+            words[method.__name__] = getattr(method, "name", method.__name__)
+        elif names_a_file(method):
+            words[method] = moved_code(method)
+    files = {name for name in backbones if isinstance(name, FileBackbone)}
+    for word in (request.backbone or "", *request.set, *request.sweep):
+        words[word] = re.sub(r"[^=,]+", lambda value: moved_code(value[0]) if value[0] in files else value[0], word)
+    known = set(map(str, planned.request.candidates))  # A protocol's matrix may be named by its hash.
+    for word in set(map(str, request.candidates)) - known:
+        if (setting := parse_setting(word)).matrix_path:
+            words[word] = str(replace(setting, option=moved(setting.matrix_path)))
+    return Reproduction(
+        files={moved(path): text for path, text in texts.items()} | _shipped_texts(protocol),
+        words={word: portable for word, portable in sorted(words.items()) if portable != word},
+        is_complete=not any(isinstance(origin, InMemory) for origin in origins),
+    )
+
+
+def _shipped_texts(protocol: Path) -> dict[str, str]:
+    """Return the shipped protocols that this one is or extends, for a reviewer to read."""
+    texts = {}
+    while True:
+        if protocol.parent == SHIPPED:
+            texts[f"shipped-protocols/{protocol.name}"] = protocol.read_text(encoding="utf-8")
+        if protocol == SHIPPED / f"{BASE}.toml":
+            return texts
+        protocol = locate_protocol(read_toml(protocol, BASE).get("extends", BASE))
+
+
+class _BackboneAsked(BaseException):
+    pass
+
+
+class _WatchedProblem(Problem):
+    def __getattribute__(self, name: str) -> Any:
+        if name == "backbone":
+            raise _BackboneAsked
+        return super().__getattribute__(name)
+
+
+def _builds_own_network(run: Run) -> bool:
+    learner, data = run.learner, run.trial.sampling.data
+    if not isinstance(learner, DeepLearner) or learner.method.build is DeepMethod.build:
+        return False
+    with suppress(InputError, Crashed):  # Its runs will show what is wrong.
+        return call_in_subprocess(
+            _ignores_backbone, learner, _WatchedProblem(data.shape, data.classes, learner.training.backbone)
+        )
+    return False
+
+
+def _ignores_backbone(learner: DeepLearner, problem: _WatchedProblem) -> bool:
+    with suppress(_BackboneAsked), redirect_stdout(io.StringIO()):
+        method = learner.new_method()
+        with seeded_everywhere(0), torch.device("meta"):
+            method.build(problem)
+        return True
+    return False
