@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: demo test test-quick test-gpu test-slurm test-faults test-lowest wheel-check benchmark gpu-check reference
+.PHONY: demo test test-quick test-gpu test-slurm test-faults test-lowest wheel-check benchmark gpu-check reference docs
 
 demo: $(READY)
 	$(BIN)/pllbench run --datasets digits --methods all --r 3 5 7 --name demo
@@ -48,6 +48,9 @@ gpu-check: $(READY)
 
 reference: $(READY)
 	$(BIN)/python -m benchmarks.reference $(ARGS)
+
+docs: $(READY)
+	$(BIN)/python -m docs.generate
 
 $(READY): pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

@@ -1,4 +1,4 @@
-"""Whether the methods for special problems do what they are for. It prints the tables of docs/newer-methods.md.
+"""Tests whether the methods for special problems do what they are for, and prints the tables of reports/methods.md.
 
 python -m benchmarks.newer_methods [long-tail] [noise] [pruning] --data-dir data
 

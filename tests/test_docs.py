@@ -1,4 +1,4 @@
-"""The manual's links lead somewhere, and its programs run."""
+"""The manual's links lead somewhere, its generated parts are current, and its programs run."""
 
 import re
 import shlex
@@ -8,10 +8,13 @@ from pathlib import Path
 
 import pytest
 
+from docs import generate
+from pllbench.data.catalogue import CATALOGUE
 from tests.support import accuracy_rows, blobs, save_dataset
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "reports/reference/README.md", *sorted(ROOT.glob("docs/*.md"))]
+MANUAL = sorted([*ROOT.glob("docs/*.md"), *ROOT.glob("reports/*.md")])
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "reports/reference/README.md", *MANUAL]
 
 
 def blocks(page, language):
@@ -19,10 +22,28 @@ def blocks(page, language):
     return [text for kind, text in found if kind == language]
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
-def test_links_lead_to_files(page):
-    targets = re.findall(r"(?:\]\(|src=\")(?!https?:|#)([^)\"#]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def test_links_lead_to_files_and_headings(page):
+    for link in re.findall(r"(?:\]\(|src=\")(?!https?:)([^)\"]+)", page.read_text(encoding="utf-8")):
+        file, _, anchor = link.partition("#")
+        target = page.parent / file if file else page
+        assert target.exists(), link
+        assert not anchor or anchor in anchors(target), link
+
+
+@pytest.mark.parametrize("page", generate.PAGES, ids=lambda page: page.name)
+def test_generated_parts_are_current(page):
+    assert page.read_text(encoding="utf-8") == generate.regenerated(page), "Run `make docs`."
+
+
+def test_the_catalogue_is_listed():
+    text = (ROOT / "docs/data.md").read_text(encoding="utf-8")
+    assert [name for name in CATALOGUE if f"`{name}`" not in text] == []
 
 
 @pytest.mark.slow
@@ -39,19 +60,19 @@ def test_a_program_that_reads_an_export(cli):
     save_dataset("data", "toy", *blobs(103))
     assert cli("run", "--datasets", "toy", "--candidates-only").exit_code == 0
     assert cli("export").exit_code == 0
-    exec(blocks("other-languages.md", "python")[0], {})
+    exec(blocks("own-method.md", "python")[2], {})
     assert cli("score", "predictions", "--method", "theirs").exit_code == 0
     assert accuracy_rows(cli)["toy", "natural", "theirs"]["mean"] > 60
 
 
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme] == []
+    assert [page for page in MANUAL if f"({page.relative_to(ROOT).as_posix()})" not in readme] == []
 
 
 @pytest.mark.slow
 def test_from_a_method_to_a_compiled_section(cli, monkeypatch):
-    Path("ours.py").write_text(blocks("paper.md", "python")[0])
+    Path("my_method.py").write_text(blocks("own-method.md", "python")[0])
     for program, *words in map(shlex.split, "".join(blocks("paper.md", "sh")).splitlines()):
         if program == "pllbench":
             result = cli(*words, *(["--epochs", 1, "--jobs", 1] if words[0] == "run" else []))

@@ -7,7 +7,7 @@ from pllbench.fitting import selection
 from tests.support import accuracy_rows, records
 from tests.test_docs import blocks
 
-MINE = blocks("developing.md", "python")[0].replace("Sharp", "Mine")
+MINE = blocks("own-method.md", "python")[1].replace("Sharp", "Mine")
 
 
 @pytest.mark.slow

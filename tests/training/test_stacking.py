@@ -9,7 +9,7 @@ from tests.support import BY_FEATURE, DEEP, assert_close, blobs, member, method_
 
 FEATURES, _, CANDIDATES = blobs()
 ALL_ROWS = np.arange(len(FEATURES))
-TOLERANCE = 1e-3  # On the scores; docs/speed.md states it.
+TOLERANCE = 1e-3  # On the scores; docs/training.md states it.
 
 
 def unlike_members(**training):
