@@ -36,6 +36,7 @@ from pllbench.results.trial_store import Arrays, read_arrays, stored_arrays, tri
 FOLDER = Path("reports/reference")
 ARCHIVE = "records.tar.xz"
 FORMATS = ("markdown", "latex", "json")
+GENERATED = ("report.*", "setup.tex", "tables/*.tex", "tabulars/*.tex", "*.pdf", "*.png")
 DATA, RUNS = DataStore(Path("data")), RunStore(Path("runs"))
 
 
@@ -110,6 +111,9 @@ def main() -> None:
         for arguments in () if options.save_only else commands["run"]:
             _pllbench("run", arguments, "--name", folder.name)
         save(folder)
+        for pattern in GENERATED:  # A checkout has no ledger that says pllbench wrote them, and git keeps them.
+            for path in folder.glob(pattern):
+                path.unlink()
         for output in FORMATS:
             _pllbench("report", commands.get("report", ""), "--name", folder.name, "--out", folder, "--format", output)
         for arguments in commands.get("plot", []):

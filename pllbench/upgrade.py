@@ -14,7 +14,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pllbench.files import write_text
+from pllbench.files import walk, write_text
 from pllbench.names import loose
 
 if TYPE_CHECKING:
@@ -89,6 +89,16 @@ def copy_record(old: Path, new: Path, code_hash: str) -> None:
     if old.with_suffix(".npz").exists():
         shutil.copyfile(old.with_suffix(".npz"), new.with_suffix(".npz"))
     write_text(new, json.dumps(fields))
+
+
+def unlisted_outputs(folder: Path) -> list[str]:
+    """Return the files that version 0.1 may have written into a folder. It kept no hashes of them."""
+    if (manifest := folder / ".pllbench-bundle").is_file():  # A bundle's list was written after its files.
+        listed, written = manifest.read_text(encoding="utf-8").splitlines(), manifest.stat().st_mtime
+        names = {path.relative_to(folder).as_posix() for path in walk(folder) if path.stat().st_mtime <= written}
+        return sorted(names.intersection(listed))
+    is_default = folder.resolve().parent in (Path("reports").resolve(), Path("exports").resolve())
+    return [path.relative_to(folder).as_posix() for path in walk(folder)] if is_default else []
 
 
 def model_header(fields: Fields) -> Fields:

@@ -14,6 +14,7 @@ from pllbench.cli.reading import Presentation, choice_options, read_report, tabl
 from pllbench.cli.report import warn_of_gaps
 from pllbench.errors import InputError
 from pllbench.names import resolve_name
+from pllbench.outputs import OutputFolder
 
 if TYPE_CHECKING:
     from pllbench.reporting.bundle.manuscript import Illustration
@@ -42,7 +43,6 @@ def bundle(out: Path, figures: tuple[str, ...], width: float, data_dir: Path, ru
     """
     named = {resolve_name(text, [*FIGURES, "all", "none"], "figure") for text in figures}
 
-    from pllbench.reporting.bundle.folder import write_bundle
     from pllbench.reporting.bundle.manuscript import manuscript
     from pllbench.reporting.bundle.reproduction import reproduction
     from pllbench.reporting.figures.request import FigureRequest
@@ -63,7 +63,9 @@ def bundle(out: Path, figures: tuple[str, ...], width: float, data_dir: Path, ru
     illustrations = _illustrations(FigureRequest(plain, store, bool(view.methods), notify), named, width)
     files = manuscript(latex, illustrations, notify)
     files |= reproduction(plain.experiment, read_record, _given_flags(), notify)
-    write_bundle(out, files)
+    folder = OutputFolder(out, "bundle")
+    folder.write(files)
+    folder.remove_others(files)
     click.echo(out / "main.tex")
     notify("In its folder, compile it with: pdflatex main; bibtex main; pdflatex main; pdflatex main")
 

@@ -42,13 +42,14 @@ def fit(dataset: str, method: str, out: Path, device: str | None, data_dir: Path
 
     from pllbench.data.store import DataStore
     from pllbench.fitting.learner import DeepLearner
-    from pllbench.fitting.model_file import model_file
+    from pllbench.fitting.model_file import check_replaceable, model_file
     from pllbench.fitting.single import fit_single, method_errors
     from pllbench.planning.request import Request
     from pllbench.planning.single import planned_learner
     from pllbench.training.data import TrainingData
     from pllbench.training.hardware import resolve_devices
 
+    check_replaceable(out)
     store = DataStore(data_dir)
     store.verify(name := store.resolve(dataset))
     data, source, classes = store.load(name), store.source(name), store.class_names(name)

@@ -12,6 +12,7 @@ from pllbench.cli.options import ListCommand, ListOption, folder_options, notify
 from pllbench.cli.reading import Presentation, choice_options, out_option, output_folder, read_report
 from pllbench.errors import InputError
 from pllbench.names import resolve_name
+from pllbench.outputs import OutputFolder
 
 FIGURES = ("sensitivity", "curves", "accuracy-vs-r", "critical-difference", "tsne")  # The slow one last.
 NARROWEST, WIDEST = 2.5, 12
@@ -64,7 +65,7 @@ def plot(
     """
     named = {resolve_name(text, [*FIGURES, "all"], "figure") for text in figures} or {"all"}
 
-    from pllbench.reporting.figures.canvas import figure_style, save
+    from pllbench.reporting.figures.canvas import figure_files, figure_style
     from pllbench.reporting.figures.request import FigureRequest, NotDrawable
     from pllbench.reporting.notes import report_warnings
     from pllbench.reporting.tensorboard import write_events
@@ -88,7 +89,8 @@ def plot(
         for kind in kinds:
             try:
                 for stem, figure in figure_modules()[kind].draw(request):
-                    click.echo("\n".join(map(str, save(figure, folder, stem))))
+                    OutputFolder(folder, "plot").write(files := figure_files(figure, stem))
+                    click.echo("\n".join(str(folder / name) for name in files))
             except NotDrawable as lack:
                 notify(f"Not drawn: {kind}. {lack}{narrowed}")
                 declined.append(kind)

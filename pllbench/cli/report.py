@@ -10,7 +10,7 @@ import click
 from pllbench.cli.options import ListCommand, folder_options, notify
 from pllbench.cli.reading import Presentation, choice_options, out_option, output_folder, read_report, table_options
 from pllbench.errors import InputError
-from pllbench.files import write_text
+from pllbench.outputs import OutputFolder
 
 if TYPE_CHECKING:
     from pllbench.reporting.report import Report
@@ -50,8 +50,7 @@ def report(
     text, folder = write(built), output_folder(out, built)
     files = {filename: text} | (latex_files(built) if is_latex else {})
     try:
-        for path, content in files.items():
-            write_text(folder / path, content)
+        OutputFolder(folder, "report").write(files)
     finally:  # A folder that cannot be written must not cost the tables, nor a closed pipe the file.
         click.echo(text, nl=False)
     _explain(built, reference_given=view.reference is not None, runs_dir=runs_dir)

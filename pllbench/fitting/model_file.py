@@ -171,3 +171,13 @@ def _attributes(method: object) -> tuple[ModelArrays, dict[str, Any], bool]:
         elif name not in ("settings", "details"):
             has_others = True
     return arrays, plain, has_others
+
+
+def check_replaceable(path: Path) -> None:
+    """Refuse a path that holds anything but a model file."""
+    if path.exists():
+        try:
+            with np.load(path, allow_pickle=False) as file:
+                Header.model_validate_json(file["header"].tobytes())
+        except Exception:  # NumPy fails in many ways on a file that is not its own.
+            raise InputError(f"{path} is no model file, and would be lost. Give --out another name.") from None

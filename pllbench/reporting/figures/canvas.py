@@ -5,7 +5,6 @@ import textwrap
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import matplotlib.style
@@ -14,7 +13,6 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.font_manager import findfont, get_font
 
-from pllbench.files import atomic_file
 from pllbench.reporting.table import one_line
 
 MARGIN = 0.04  # Inches, like every length here.
@@ -80,16 +78,13 @@ def finish(figure: Figure, notes: Sequence[str], legend: Sequence[tuple[Artist, 
     return figure
 
 
-def save(figure: Figure, folder: Path, stem: str) -> list[Path]:
-    paths = []
-    for suffix, metadata in (
-        ("pdf", {"CreationDate": None}),
-        ("png", None),
-    ):  # No date, so equal results give equal files.
-        paths.append(folder / f"{stem}.{suffix}")
-        with atomic_file(paths[-1]) as file:
-            figure.savefig(file, format=suffix, metadata=metadata)
-    return paths
+def figure_files(figure: Figure, stem: str) -> dict[str, bytes]:
+    """Return the PDF and the PNG by their names. They hold no date, so equal results give equal files."""
+    files = {}
+    for suffix, metadata in (("pdf", {"CreationDate": None}), ("png", None)):
+        figure.savefig(file := io.BytesIO(), format=suffix, metadata=metadata)
+        files[f"{stem}.{suffix}"] = file.getvalue()
+    return files
 
 
 def without_notes(figure: Figure) -> tuple[bytes, str]:
