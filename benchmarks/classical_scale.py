@@ -26,7 +26,7 @@ CLASS_SPREAD = 0.2  # Of the class centres, against noise of 1: the classes over
 
 
 def synthetic_data(rows: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Gaussian classes: features, candidate sets and true labels."""
+    """Return the features, candidate sets and true labels of Gaussian classes."""
     rng = np.random.default_rng(0)
     labels = rng.integers(CLASSES, size=rows)
     features = rng.normal(scale=CLASS_SPREAD, size=(CLASSES, FEATURES))[labels] + rng.normal(size=(rows, FEATURES))
@@ -36,7 +36,7 @@ def synthetic_data(rows: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def one_fold(name: str, rows: int) -> dict[str, float]:
-    """Fits four fifths of the rows, recovers their labels and predicts the rest."""
+    """Fit four fifths of the rows, recover their labels and predict the rest."""
     features, candidates, labels = synthetic_data(rows)
     train = rows * 4 // 5
     features = (features - features[:train].mean(axis=0)) / features[:train].std(axis=0)
@@ -58,7 +58,7 @@ def one_fold(name: str, rows: int) -> dict[str, float]:
 
 
 def measure(names: Sequence[str] = tuple(METHODS), rows: int = BUILT_IN_SPECS) -> dict[str, Any]:
-    """Each method's figures by name. Each runs in a fresh process, so that the peak is its own."""
+    """Return each method's figures by name. Each runs in a fresh process, so that the peak is its own."""
     context = multiprocessing.get_context("forkserver")  # A spawned child would inherit this process's peak.
     figures = {}
     for name in names:

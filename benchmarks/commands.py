@@ -33,7 +33,7 @@ class Bench:
     accelerate: Sequence[str]
 
     def run(self, arguments: str, cores: int = 1) -> tuple[Measured, list[Record]]:
-        """The real `pllbench run`, in a runs folder of its own."""
+        """Measure the real `pllbench run`, in a runs folder of its own."""
         with tempfile.TemporaryDirectory() as runs:
             folders = ["--data-dir", str(self.data_dir), "--runs-dir", runs]
             options = ["--tune", "0", "--jobs", str(cores), "--device", self.device]
@@ -44,7 +44,7 @@ class Bench:
             ]
 
     def seconds_per_epoch(self, arguments: str, epochs: tuple[int, int]) -> tuple[float, list[Record]]:
-        """For all the models together. The difference of two lengths leaves start-up out."""
+        """Time an epoch of all the models. The difference of two lengths leaves start-up out."""
         (short, _), (long, records) = (self.run(f"{arguments} --epochs {count}") for count in epochs)
         return (long.seconds - short.seconds) / (epochs[1] - epochs[0]), records
 
@@ -74,6 +74,6 @@ def measure_python(arguments: Sequence[str], cores: int = 1, folder: Path = Path
 
 
 def spread(values: Sequence[float], digits: int = 3) -> str:
-    """The median, and the range over the rounds."""
+    """Format the median and the range over the rounds."""
     middle, low, high = (f"{float(f'{pick(values):.{digits}g}'):g}" for pick in (median, min, max))
     return f"{middle} ({low}–{high})"

@@ -71,7 +71,7 @@ def step_time(backbone: str, hardware: Hardware, by_script: bool = False) -> dic
 
 
 def checks(device: str, compiles: bool) -> Iterator[tuple[str, Callable[[], dict[str, Any]]]]:
-    """The compiler comes last, as it takes most of the time."""
+    """Yield each check with its name. The compiler's come last, as they take most of the time."""
     lacking = {"cuda-graphs"} if device == "cpu" else set()
     options = [each for each in OPTIONS if not lacking & set(each) and (compiles or "compile" not in each)]
     for each in (each for each in options if set(each) <= {"cuda-graphs"}):
@@ -92,7 +92,7 @@ def _named(options: tuple[str, ...]) -> str:
 
 
 def check_device(device: str, path: Path, compiles: bool = True) -> bool:
-    """The file is written after each check, so that a crash loses none."""
+    """Run the checks, and return whether all pass. The file is written after each, so a crash loses none."""
     started, hardware = time.monotonic(), Hardware(device)
     hardware.claim()
     found: dict[str, dict[str, Any]] = {}

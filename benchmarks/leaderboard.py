@@ -24,7 +24,7 @@ FOOT = """![Average ranks with the critical difference](critical-difference.png)
 
 
 def complete_methods(runs: RunStore) -> list[str]:
-    """Only these are ranked, so that a method which declines one data set takes it from no other's rank."""
+    """Return the methods to rank: those with a full result on every data set that has been begun."""
     (grid,) = build_report(runs.read_experiment(EXPERIMENT), runs.read_record).grids
     begun = {dataset for (dataset, _), score in grid.scores.items() if score.measured}
     return [method for method in grid.methods if all(grid.scores[name, method].status == "ok" for name in begun)]
@@ -53,7 +53,8 @@ def leaderboard(runs: RunStore) -> str:
     datasets = [Column(report.dataset_title(name)) for name in grid.datasets]
     columns = [Column("Method"), Column("Average rank", "right"), *datasets, Column("Cost, s", "right")]
     notes = [*mark_legend(report, [*grid.scores.values()]), friedman_sentence(ranking)]
-    notes += ["A method without a full result on every data set has no rank."] * (len(rows) > len(ranking.averages))
+    if len(rows) > len(ranking.averages):
+        notes.append("A method without a full result on every data set has no rank.")
     notes += [f"Not measured yet: {listed(waiting)}."] if waiting else []
     table = Table("leaderboard", "Leaderboard", CAPTION, columns, [rows], notes)
     return f"{markdown_table(table).removeprefix('#')}\n\n{FOOT}"

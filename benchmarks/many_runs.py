@@ -20,7 +20,7 @@ RUNS_PER_TRIAL = 100  # Five methods, four settings and five folds.
 
 
 def measure(sizes: Sequence[int] = SIZES) -> dict[int, dict[str, dict[str, float]]]:
-    """Seconds by number of runs and by command. Each size is rounded up to whole data sets of made-up records."""
+    """Return the seconds by number of runs and by command. Each size is rounded up to whole data sets."""
     figures = {}
     for size in sizes:
         datasets = [f"set{number}" for number in range(math.ceil(size / RECORDS_PER_DATASET))]
@@ -36,7 +36,7 @@ def measure(sizes: Sequence[int] = SIZES) -> dict[int, dict[str, dict[str, float
 
 
 def _time(arguments: str, folder: str, proof: str, occurrences: int = 1) -> dict[str, float]:
-    """`proof` is output which shows that the command dealt with every run."""
+    """Time a command. `proof` is output which shows that it dealt with every run."""
     command = [sys.executable, "-m", "pllbench", *arguments.split(), "--runs-dir", "runs", "--data-dir", "data"]
     start, before = time.perf_counter(), os.times()
     result = subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8", check=True)

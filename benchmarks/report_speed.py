@@ -24,7 +24,7 @@ CURVE = Curve(epochs=list(range(5, 251, 5)), loss=[1 / step for step in range(1,
 
 
 def measure(records: int = 10_000) -> dict[str, float]:
-    """The seconds that one report takes, and the number of records, which is rounded up to whole data sets."""
+    """Return the seconds of one report, and the number of records, which is rounded up to whole data sets."""
     datasets = [f"set{number}" for number in range(-(-records // RECORDS_PER_DATASET))]
     with tempfile.TemporaryDirectory() as folder:
         write_sweep(RunStore(Path(folder, "runs")), datasets)

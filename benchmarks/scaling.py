@@ -42,7 +42,7 @@ def ten_times_the_examples(bench: Bench, methods: Sequence[str] = ("proden", "te
 
 
 def _epoch(bench: Bench, method: str, size: int) -> tuple[float, int]:
-    """The seconds that one more epoch takes, and the peak bytes."""
+    """Return the seconds that one more epoch takes, and the peak bytes."""
     arguments = f"--datasets n{size} --methods {method} --r 5 --trials 1 --backbone mlp-bn"
     arguments += " --set valen.warm_up=0" if method == "valen" else ""
     _, (short,) = bench.run(f"{arguments} --epochs 1")
@@ -51,7 +51,7 @@ def _epoch(bench: Bench, method: str, size: int) -> tuple[float, int]:
 
 
 def cifar_memory(bench: Bench) -> Iterator[Figures]:
-    """Two steps reach the peak, so a subset serves. The data's pages that it never touches are added."""
+    """Measure the peak memory on a subset, as two steps reach it, and add the whole data set's size."""
     data_bytes = DataStore(bench.data_dir).load("cifar10").features.nbytes
     with tempfile.TemporaryDirectory() as folder:
         protocol = Path(folder, "short.toml")

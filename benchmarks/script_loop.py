@@ -39,7 +39,7 @@ class Examples(Dataset):
 
 
 def script_milliseconds(train_set: TrainingData, training: TrainingSettings, steps: int, device: str) -> float:
-    """For one step, loading included."""
+    """Time one step, loading included."""
     examples, backbone = Examples(train_set), new_backbone(training.backbone, train_set.features.shape[1:])
     is_dense = not any(isinstance(layer, nn.Conv2d) for layer in backbone.modules())
     flatten = [nn.Flatten()] if is_dense and train_set.features.ndim == 4 else []

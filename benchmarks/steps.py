@@ -69,15 +69,15 @@ def against_the_script(bench: Bench, workloads: dict[str, Workload] = WORKLOADS)
 def stack_of(
     train_set: TrainingData, training: TrainingSettings, models: int, hardware: Hardware, is_search: bool = False
 ) -> Trainer:
-    """Of PRODEN, and without end."""
-    rates = [training.lr * (1 + is_search * model / models) for model in range(models)]
+    """Build a stack of PRODEN models that trains without end."""
+    rates = [training.lr * (1 + model / models) if is_search else training.lr for model in range(models)]
     trainings = [training.model_copy(update={"lr": lr, "epochs": 10**9}) for lr in rates]
     train_sets = [train_set if is_search else replace(train_set, trial=(seed, 0)) for seed in range(models)]
     return Trainer([PRODEN(Settings())] * models, train_sets, trainings, hardware)
 
 
 def stack_milliseconds(trainer: Trainer, least_seconds: float = LEAST_SECONDS) -> float:
-    """For one step of one model, over whole epochs after the first."""
+    """Time one step of one model, over whole epochs after the first."""
     ends = []
     for _ in trainer.train():
         trainer.losses()  # Waits for the device.
@@ -88,7 +88,7 @@ def stack_milliseconds(trainer: Trainer, least_seconds: float = LEAST_SECONDS) -
 
 
 def _step_flops(train_set: TrainingData, training: TrainingSettings) -> float:
-    """In the matrix products and convolutions of one model's step."""
+    """Count the operations in the matrix products and convolutions of one model's step."""
     batch = replace(
         train_set, rows=train_set.rows[: training.batch_size], candidates=train_set.candidates[: training.batch_size]
     )
@@ -98,7 +98,7 @@ def _step_flops(train_set: TrainingData, training: TrainingSettings) -> float:
 
 
 def _product_rate(device: str) -> float:
-    """Operations per second in a large float32 product."""
+    """Measure the operations per second in a large float32 product."""
     matrix, seconds = torch.randn(*[1024 if device == "cpu" else 8192] * 2, device=device), []
     for _ in range(5):
         start = time.perf_counter()

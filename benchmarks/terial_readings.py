@@ -49,7 +49,7 @@ class ParsedDataset(TERIAL):
         return instances
 
     def dependence(self, chunks: Tensor) -> Tensor:
-        """The mean over all pairs of chunks."""
+        """Return the mean dependence over all pairs of chunks."""
         if self.settings.measure == "distance-correlation":
             return mean_distance_correlation(chunks)
         count = chunks.shape[-3]

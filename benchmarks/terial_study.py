@@ -31,8 +31,8 @@ FOLDS = 4
 IMAGE_TRAINING_ROWS = 15_000  # The protocol's other rows validate.
 
 
-def validation_lessons(runs: list[Run], place: WorkerContext) -> Iterator[TrainingData]:
-    """One for each seed and inner fold."""
+def validation_sets(runs: list[Run], place: WorkerContext) -> Iterator[TrainingData]:
+    """Yield the training data of each seed and inner fold."""
     data = place.data.load(runs[0].trial.sampling.data.name)
     for run in (run for run in runs if run.trial.fold == 0):
         seed, is_folded = run.trial.seed, bool(run.trial.sampling.folds)
@@ -47,10 +47,10 @@ def validation_lessons(runs: list[Run], place: WorkerContext) -> Iterator[Traini
 
 
 def accuracies(runs: list[Run], place: WorkerContext) -> list[float]:
-    """One for each seed."""
+    """Return each seed's validation accuracy."""
     learner, labels = runs[0].learner, place.data.load(runs[0].trial.sampling.data.name).labels
     assert isinstance(learner, DeepLearner)
-    train_sets = list(validation_lessons(runs, place))
+    train_sets = list(validation_sets(runs, place))
     held_out = [train_set.eval_rows for train_set in train_sets]
     trainer, epochs = (
         new_trainer([(learner, train_set) for train_set in train_sets], place.hardware),

@@ -31,5 +31,5 @@ class Centroids(ClassicalMethod):
         return self.labels
 
     def closeness(self, features: np.ndarray) -> np.ndarray:
-        """Minus the squared distance to each centre, up to a term that is the same for all of them."""
+        """Return minus the squared distance to each centre, up to a term that is the same for all of them."""
         return 2 * features @ self.centres.T - np.square(self.centres).sum(1)

@@ -17,11 +17,11 @@ CANDIDATE_FORMS = "Give a matrix of zeros and ones with a column per label, or o
 
 
 class ArrayError(InputError, ValueError, TypeError):
-    """scikit-learn's tools expect one of the latter two for bad arrays."""
+    """A bad array. It is also a `ValueError` and a `TypeError`, which scikit-learn's tools expect."""
 
 
 def read_features(given: Any) -> np.ndarray:
-    """float64 n×d, or uint8 N×C×H×W."""
+    """Return the features as float64 n×d, or as uint8 N×C×H×W."""
     try:
         features = check_array(_plain(given), dtype=[np.float64, np.uint8], allow_nd=True, order="C", input_name="X")
     except (TypeError, ValueError) as error:
@@ -30,7 +30,7 @@ def read_features(given: Any) -> np.ndarray:
 
 
 def read_candidates(given: Any) -> tuple[np.ndarray, np.ndarray]:
-    """A boolean n×q matrix, and the label that each column stands for. A single label is a set of one."""
+    """Return a boolean n×q matrix, and the label that each column stands for. A single label is a set of one."""
     if given is None:
         raise ArrayError(f"fit requires y to be passed, but the target y is None. {CANDIDATE_FORMS}")
     given = _plain(given)
@@ -44,7 +44,7 @@ def read_candidates(given: Any) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _holds_single_labels(given: Any) -> bool:
-    """A single column has too few labels to be a matrix of candidates."""
+    """Tell whether this is a vector or a single column, and so no matrix of candidates."""
     with suppress(ValueError):
         return (
             _label_collections(given) is None
@@ -83,7 +83,7 @@ def _images(images: np.ndarray) -> np.ndarray:
 
 
 def _label_collections(given: Any) -> list[Any] | None:
-    """The rows, if they list labels. Lists of numbers that are all of one length are the rows of a matrix."""
+    """Return the rows if they list labels. Lists of numbers that are all of one length are a matrix instead."""
     if not isinstance(given, list | tuple | pd.Series | np.ndarray) or getattr(given, "ndim", 1) != 1:
         return None
     rows = list(given)

@@ -11,7 +11,7 @@ from pllbench.hashing import derive_seed
 
 
 def draw_candidates(spec: str, labels: ArrayLike, classes: int, seed: int) -> np.ndarray:
-    """Boolean n×q sets for labels from 0. They are the ones that cross-validation with this seed would use."""
+    """Draw boolean n×q sets for labels from 0: those that cross-validation with this seed would use."""
     setting, given = parse_setting(spec), np.asarray(labels)
     if setting.kind == INSTANCE_DEPENDENT:
         raise InputError(
@@ -28,7 +28,7 @@ def draw_candidates(spec: str, labels: ArrayLike, classes: int, seed: int) -> np
 
 
 def check_class_count(setting: CandidateSetting, classes: int, what: str) -> None:
-    """Each generator knows its own limits, so it is tried on no rows."""
+    """Refuse a setting that does not suit this many classes, by trying its generator on no rows."""
     labels, sets = np.zeros(0, np.int64), np.zeros((0, classes), bool)
     try:
         if setting.kind != INSTANCE_DEPENDENT:
@@ -40,7 +40,7 @@ def check_class_count(setting: CandidateSetting, classes: int, what: str) -> Non
 
 
 def draw_base(setting: CandidateSetting, labels: np.ndarray, classes: int, trial_seed: int) -> np.ndarray:
-    """The sets before any noise, for every kind that needs no network."""
+    """Draw the sets before any noise, for every kind that needs no network."""
     seed = derive_seed(trial_seed, "candidates")
     match setting.kind, setting.values:
         case "r", (count,):
@@ -56,7 +56,7 @@ def draw_base(setting: CandidateSetting, labels: np.ndarray, classes: int, trial
 
 
 def add_noise(setting: CandidateSetting, sets: np.ndarray, labels: np.ndarray, trial_seed: int) -> np.ndarray:
-    """Noise has a seed of its own, so a noisy setting's other rows are exactly those of its base."""
+    """Apply the setting's noise. It has its own seed, so the other rows stay exactly those of the base setting."""
     if not setting.noise:
         return sets
     return generators.with_noise(sets, labels, setting.noise, derive_seed(trial_seed, "noise"))

@@ -14,7 +14,7 @@ DECIMALS = 7  # So that single and double precision give one matrix.
 
 
 def read_matrix(text: str, folder: Path) -> CandidateSetting:
-    """A relative path is first sought in `folder`, which is a protocol's."""
+    """Read a flip matrix as a setting. A relative path is first sought in `folder`, which is a protocol's."""
     path = Path(text).expanduser() if text.startswith("~/") else Path(text)
     path = folder / path if (folder / path).exists() else path
     with within(f"flip matrix {path}"):

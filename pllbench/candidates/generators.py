@@ -10,14 +10,14 @@ FlipRule = Literal["valen", "printed"]
 
 
 def with_false_labels(labels: np.ndarray, classes: int, count: int, seed: int) -> np.ndarray:
-    """Exactly `count` false labels per row, drawn uniformly."""
+    """Give each row exactly `count` false labels, drawn uniformly."""
     if not 0 <= count < classes:
         raise ValueError(f"{classes} classes allow 0 to {classes - 1} false labels, not {count}")
     return _with_more(_one_hot(labels, classes), count, np.random.default_rng(seed))
 
 
 def flipped(labels: np.ndarray, classes: int, probability: float, seed: int, at_least_one: bool = False) -> np.ndarray:
-    """Each false label enters independently. With `at_least_one`, a row that got none is given one, drawn uniformly."""
+    """Let each false label enter independently. With `at_least_one`, a row that got none is given one at random."""
     _check_shares(probability)
     random = np.random.default_rng(seed)
     candidates = _one_hot(labels, classes) | (random.random((len(labels), classes)) < probability)
@@ -28,7 +28,7 @@ def flipped(labels: np.ndarray, classes: int, probability: float, seed: int, at_
 
 
 def uniform_subsets(labels: np.ndarray, classes: int, seed: int, released: bool = False) -> np.ndarray:
-    """Every set with the true label, except the full one, is equally likely (Feng et al., NeurIPS 2020).
+    """Draw uniformly among the sets with the true label, except the full one (Feng et al., NeurIPS 2020).
 
     `released` follows CAVL's code, whose sets are smaller: their sizes are those of all proper, non-empty subsets.
     """
@@ -43,7 +43,7 @@ def uniform_subsets(labels: np.ndarray, classes: int, seed: int, released: bool 
 
 
 def cour(labels: np.ndarray, classes: int, share: float, count: int, epsilon: float | None, seed: int) -> np.ndarray:
-    """A share of the rows gets `count` false labels. With probability `epsilon`, the next class is one of them."""
+    """Give a share of the rows `count` false labels. With probability `epsilon`, the next class is one of them."""
     _check_shares(share, epsilon or 0)
     fewest, most = (0, classes - 1) if epsilon is None else (1, classes - 2)
     if not fewest <= count <= most:
@@ -59,7 +59,7 @@ def cour(labels: np.ndarray, classes: int, share: float, count: int, epsilon: fl
 
 
 def by_flip_matrix(labels: np.ndarray, classes: int, matrix: np.ndarray, seed: int) -> np.ndarray:
-    """False label j enters a row of class y with probability `matrix[y, j]`."""
+    """Let false label j enter a row of class y with probability `matrix[y, j]`."""
     if matrix.shape != (classes, classes):
         raise ValueError(
             f"{classes} classes need a {classes} x {classes} matrix, not {' x '.join(map(str, matrix.shape))}"
@@ -69,7 +69,7 @@ def by_flip_matrix(labels: np.ndarray, classes: int, matrix: np.ndarray, seed: i
 
 
 def circular_matrix(classes: int, probabilities: Mapping[int, float]) -> np.ndarray:
-    """The flip matrix with these probabilities at these offsets from the true class, modulo the class count."""
+    """Return the flip matrix with these probabilities at these offsets from the true class, wrapping around."""
     _check_classes(classes, len(probabilities) + 1)  # With fewer, two offsets would name one class.
     matrix = np.eye(classes)
     for offset, probability in probabilities.items():
@@ -78,7 +78,7 @@ def circular_matrix(classes: int, probabilities: Mapping[int, float]) -> np.ndar
 
 
 def with_noise(candidates: np.ndarray, labels: np.ndarray, share: float, seed: int) -> np.ndarray:
-    """Takes the true label from a share of the rows. One that had no other gets a false label, drawn uniformly."""
+    """Take the true label from a share of the rows. One that had no other gets a false label, drawn uniformly."""
     _check_shares(share)
     _check_classes(candidates.shape[1], 2)
     random = np.random.default_rng(seed)
@@ -88,13 +88,13 @@ def with_noise(candidates: np.ndarray, labels: np.ndarray, share: float, seed: i
 
 
 def instance_dependent(labels: np.ndarray, logits: np.ndarray, rule: FlipRule, rate: float, seed: int) -> np.ndarray:
-    """Each false label enters with a probability that grows with a trained network's belief in it."""
+    """Let each false label enter with a probability that grows with a trained network's belief in it."""
     probabilities = flip_probabilities(labels, logits, rule, rate)
     return np.random.default_rng(seed).random(probabilities.shape) < probabilities
 
 
 def flip_probabilities(labels: np.ndarray, logits: np.ndarray, rule: FlipRule, rate: float) -> np.ndarray:
-    """`valen` is the rule of Xu et al.'s code (NeurIPS 2021); `printed` is the formula in TERIAL's appendix."""
+    """Return each label's chance to enter, by Xu et al.'s code (`valen`) or TERIAL's appendix (`printed`)."""
     if rate < 0:
         raise ValueError(f"the rate must not be negative, but is {rate}")
     logits, classes = logits.astype(np.float64), logits.shape[1]
@@ -106,7 +106,7 @@ def flip_probabilities(labels: np.ndarray, logits: np.ndarray, rule: FlipRule, r
 
 
 def _with_more(sets: np.ndarray, counts: np.ndarray | int, random: np.random.Generator) -> np.ndarray:
-    """Adds to each row its count of the labels that it lacks, drawn uniformly."""
+    """Add to each row its count of the labels that it lacks, drawn uniformly."""
     order = np.where(sets, -1.0, random.random(sets.shape)).argsort(1)
     enlarged = np.empty_like(sets)
     np.put_along_axis(enlarged, order, np.arange(sets.shape[1]) < (sets.sum(1) + counts)[:, None], axis=1)

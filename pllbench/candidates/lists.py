@@ -10,7 +10,7 @@ NEXT_TO_A_PATH = re.compile(
 
 
 def separate_settings(words: list[str]) -> list[str]:
-    """`cour:0.5,2,r=3` is two settings, and so is `flip:0.1,0.3`."""
+    """Split words into candidate settings: `cour:0.5,2,r=3` is two, and so is `flip:0.1,0.3`."""
     settings: list[str] = []
     for piece in (piece.strip() for word in words for piece in _pieces(word)):
         if not piece:
@@ -35,7 +35,7 @@ def _pieces(word: str) -> list[str]:
 
 
 def _completes_cour(last: str, piece: str) -> bool:
-    """Whether `r=N` is the r that a Cour setting still lacks."""
+    """Tell whether `r=N` is the r that a Cour setting still lacks."""
     cour = re.search(r"(?i)\bcour\b([^+]*)$", last)
     if not (cour and re.match(r"(?i)r\s*=", piece)):
         return False

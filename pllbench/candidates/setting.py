@@ -26,7 +26,7 @@ class CandidateSetting:
 
     @classmethod
     def read(cls, stored: str) -> Self:
-        """The inverse of `str`. A kind that this release does not know is kept whole."""
+        """Parse what `str` wrote. A kind that this release does not know is kept whole."""
         if tailed := re.fullmatch(rf"imbalance:({NUMBER})\+(.+)", stored):
             return replace(cls.read(tailed[2]), imbalance=float(tailed[1]))
         if noisy := re.fullmatch(rf"noisy:({NUMBER})(?:\+(.+))?", stored):
@@ -49,7 +49,7 @@ class CandidateSetting:
 
     @property
     def r(self) -> int | None:
-        """The number of false labels, if it is a plain `r=N`."""
+        """Return the number of false labels, if the setting is a plain `r=N`."""
         return int(self.values[0]) if self.kind == "r" and self == self.base else None
 
     @property
@@ -65,12 +65,12 @@ class CandidateSetting:
         return replace(self, imbalance=0.0)
 
     def with_imbalance(self, ratio: float) -> Self:
-        """A ratio of 1 leaves the training set as it is."""
+        """Return the setting with that imbalance ratio. A ratio of 1 means none."""
         return replace(self, imbalance=0.0 if ratio == 1 else round(ratio, 6))
 
     @property
     def order(self) -> tuple:
-        """Clean settings by kind and value, then the noisy and the long-tailed ones alike, and real-world sets last."""
+        """Return a sort key: clean settings by kind and value, then noisy, long-tailed and real-world ones."""
         rank = KINDS.index(self.kind) if self.kind in KINDS else len(KINDS)
         group = self.kind == NATURAL, self.imbalance, self.noise > 0
         return *group, rank, self.kind, self.option, self.values, self.noise

@@ -88,7 +88,7 @@ def _parse_part(text: str, folder: Path) -> CandidateSetting:
 
 
 def _parse_arguments(kind: str, arguments: str) -> tuple[dict[str, float], str]:
-    """Numbers go by name or by position, and a word chooses the kind's version."""
+    """Parse a kind's numbers, given by name or position, and the word that chooses its version."""
     keys, malformed = KEYS.get(kind, ()), InputError(f"write it as {FORMS[kind]}, with decimal points.")
     values: dict[str, float] = {}
     options = []

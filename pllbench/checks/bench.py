@@ -49,6 +49,6 @@ class Bench:
 
 
 def unseen_scores(model: FittedModel, features: np.ndarray = BLOBS) -> np.ndarray:
-    """A classical method's are its predictions, one-hot."""
+    """Return the scores of the test rows. For a classical method they are its predictions, one-hot."""
     unseen = features[TEST]
     return model.scores(unseen) if isinstance(model, DeepModel) else np.eye(CLASSES)[model.predict(unseen)]

@@ -11,7 +11,7 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     def __hash__(self) -> int:
-        """pydantic's own hash fails on a field that holds a list."""
+        """Hash the plain fields alone, since pydantic's own hash fails on a list."""
         return hash(tuple(value for value in vars(self).values() if isinstance(value, str | int | float)))
 
 
@@ -22,7 +22,7 @@ class LogUniform(Settings):
     high: PositiveFloat
 
     def at(self, share: float) -> float:
-        """To three digits, so that a chosen value can be typed again."""
+        """Return the value at that share of the interval, to three digits so that it can be typed again."""
         return float(f"{self.low * (self.high / self.low) ** share:.3g}")
 
 
@@ -52,5 +52,5 @@ class Method:
 
     @classmethod
     def presets(cls, dataset: str, images: bool, candidates: str) -> dict[str, Any]:
-        """Defaults that depend on the problem, such as its authors' values for one data set."""
+        """Return the defaults that depend on the problem, such as its authors' values for one data set."""
         return {}

@@ -11,7 +11,7 @@ TILE = 1024  # Rows and columns of the distances that are held at once.
 
 
 def nearest_neighbours(points: np.ndarray, k: int, queries: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-    """Indices of each query's k nearest points and the distances to them, nearest first, ties to the lowest index.
+    """Return each query's k nearest points and their distances, nearest first, with ties to the lowest index.
 
     Without queries, each point is a query and is left out of its own list; its duplicates are not.
     k is capped at the number of points on offer. Takes float32 or float64 rows, and computes in that type.
@@ -21,7 +21,7 @@ def nearest_neighbours(points: np.ndarray, k: int, queries: np.ndarray | None = 
     best, found = np.full((len(queries), k), np.inf, points.dtype), np.zeros((len(queries), k), np.int64)
 
     def offer(squared: np.ndarray, first_row: int, first_column: int) -> None:
-        """Each row meets the tiles in the order of their columns, so a tie goes to the earlier position."""
+        """Merge a tile into its rows' nearest points. Tiles come in column order, so a tie goes to the earlier."""
         rows = np.flatnonzero(squared.min(1) < best[first_row : first_row + len(squared), -1])
         own = first_row + rows
         offered = np.hstack([best[own], squared[rows]])
@@ -51,7 +51,7 @@ def unit_rows(features: np.ndarray) -> np.ndarray:
 
 
 def neighbour_graph(indices: np.ndarray, weights: np.ndarray) -> "csr_array":
-    """The n×n matrix whose row i has `weights[i]` in the columns `indices[i]`."""
+    """Return the n×n matrix whose row i has `weights[i]` in the columns `indices[i]`."""
     from scipy.sparse import csr_array
 
     examples, k = indices.shape
@@ -61,7 +61,7 @@ def neighbour_graph(indices: np.ndarray, weights: np.ndarray) -> "csr_array":
 
 
 def _smallest(values: np.ndarray, k: int) -> np.ndarray:
-    """The first k columns of a stable argsort. `argpartition` would break ties at the k-th value arbitrarily."""
+    """Return the first k columns of a stable argsort. `argpartition` would break ties arbitrarily."""
     rows, columns = np.nonzero(values <= np.partition(values, k - 1)[:, k - 1 : k])
     order = np.lexsort((values[rows, columns], rows))
     return columns[order][np.searchsorted(rows, np.arange(len(values)))[:, None] + np.arange(k)]

@@ -46,13 +46,13 @@ def note_jobs(folder: Path, name: str, jobs: dict[str, list[str]], trains: bool)
 
 
 def jobs_for(runs: set[str], runs_dir: Path) -> list[Job]:
-    """The jobs that were given any of these runs, from the oldest submission to the latest."""
+    """Return the jobs that were given any of these runs, from the oldest submission to the latest."""
     jobs = (job for path in sorted(jobs_folder(runs_dir).glob("*/*_jobs.json")) for job in _read(path))
     return [job for job in jobs if not runs.isdisjoint(job.runs)]
 
 
 def in_queue(jobs: Iterable[Job]) -> list[tuple[Job, str]]:
-    """The jobs that have not ended, each with its state, such as `running` or `pending (Priority)`."""
+    """Return the jobs that have not ended, each with its state, such as `running` or `pending (Priority)`."""
     by_identity = {(job.name, job.id): job for job in jobs}
     if not by_identity:
         return []
@@ -82,7 +82,7 @@ def ask(*command: str) -> str:
 
 
 def last_words(job: Job) -> str:
-    """The end of its log, which usually holds the cause of its death. srun's own remarks only repeat the exit code."""
+    """Return the end of a job's log, without srun's remarks, which only repeat the exit code."""
     with suppress(OSError), job.log.open("rb") as log:
         log.seek(max(0, job.log.stat().st_size - LOG_TAIL_BYTES))
         lines = [line.strip() for line in log.read().decode(errors="replace").splitlines() if line.strip()]

@@ -24,7 +24,7 @@ CROP_TRIES = 10
 
 
 class Augmentation:
-    """For images (N, C, H, W) with values from 0 to 255."""
+    """Makes the views of images (N, C, H, W) with values from 0 to 255."""
 
     DRAWS = 5 + 2 * len(OPERATIONS)  # Per image and transform. `strong` needs them all.
 
@@ -42,7 +42,7 @@ class Augmentation:
         return cls.DRAWS * max(1, len(transforms_of(kind)))
 
     def apply(self, kind: str, images: Tensor, noise: Tensor) -> Tensor:
-        """A new tensor. `noise` is (N, draws(kind)), uniform on (0, 1)."""
+        """Return that view as a new tensor. `noise` is (N, draws(kind)), uniform on (0, 1)."""
         if kind == "none":
             return images.clone()
         for name, own in zip(transforms_of(kind), noise.split(self.DRAWS, -1), strict=True):
@@ -84,7 +84,7 @@ class Augmentation:
         return grid_sample(images, torch.stack(torch.broadcast_tensors(across, down), -1), align_corners=False)
 
     def crop_boxes(self, noise: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """A fifth of the area or more, with sides from 3:4 to 4:3. The first try that fits, or else all of it."""
+        """Draw boxes with a fifth of the area or more, and sides from 3:4 to 4:3. If no try fits, take the image."""
         area = (0.2 + 0.8 * noise[:, :CROP_TRIES]) * self.height * self.width
         aspect = (4 / 3) ** (2 * noise[:, CROP_TRIES : 2 * CROP_TRIES] - 1)
         heights, widths = (area / aspect).sqrt().round().clamp_min(1), (area * aspect).sqrt().round().clamp_min(1)
@@ -95,7 +95,7 @@ class Augmentation:
         return top.floor(), left.floor(), height, width
 
     def jitter(self, images: Tensor, noise: Tensor) -> Tensor:
-        """Four images in five change brightness, contrast and saturation by ±0.4, and hue by ±0.1. One turns grey."""
+        """Change brightness, contrast and saturation by ±0.4 and hue by ±0.1 in 80% of images. Turn 20% grey."""
         draws = noise[:, :6].T[..., None, None, None]
         brightness, contrast, saturation, hue = (2 * draws[:4] - 1) * (draws[4] < 0.8)
         images = (images * (1 + 0.4 * brightness)).clamp_(0, WHITE)
@@ -109,7 +109,7 @@ class Augmentation:
         return (images * self.luma).sum(1, keepdim=True)
 
     def shift_and_flip(self, images: Tensor, noise: Tensor, reflect: bool) -> Tensor:
-        """By whole pixels, up to an eighth of the side. Beyond the edge lies black, or the image's reflection."""
+        """Shift by up to an eighth of the side, and perhaps flip. Beyond the edge is black, or the reflection."""
         flip, down, across = noise.T[..., None, None]
         ys, xs = self.ys + _offset(down, self.height), self.xs + _offset(across, self.width)
         if self.mirror:
@@ -122,7 +122,7 @@ class Augmentation:
         return moved.mul_((ys == kept_ys).unsqueeze(1)).mul_((xs == kept_xs).unsqueeze(1))
 
     def warp(self, images: Tensor, amounts: Amounts) -> Tensor:
-        """All geometric operations as one resampling. Amounts are (N, 1, 1), from -1 to 1; 0 does nothing."""
+        """Apply all geometric operations as one resampling. Amounts are (N, 1, 1), from -1 to 1; 0 does nothing."""
         angle, shear_x, shear_y = math.radians(30) * amounts["rotate"], amounts["shear-x"], amounts["shear-y"]
         cos, sin = angle.cos(), angle.sin()
         ys, xs = self.ys - (self.height - 1) / 2, self.xs - (self.width - 1) / 2
@@ -150,7 +150,7 @@ class Augmentation:
         return torch.where(images > WHITE * (1 - amount["solarise"].abs()), WHITE - images, images)
 
     def cutout(self, images: Tensor, noise: Tensor, side: Tensor | float = 0.5) -> Tensor:
-        """A grey square with that share of the image's side, centred anywhere in the image."""
+        """Paint a grey square with that share of the image's side, centred anywhere in the image."""
         down, across = noise[:, :2].T[..., None, None]
         rows = (self.ys + 0.5 - down * self.height).abs() < side * self.height / 2
         columns = (self.xs + 0.5 - across * self.width).abs() < side * self.width / 2
@@ -158,7 +158,7 @@ class Augmentation:
 
 
 def turn_hue(images: Tensor, turns: Tensor) -> Tensor:
-    """Around the circle of HSV's hues."""
+    """Rotate the images' HSV hue by that many turns."""
     red, green, blue = images.split(1, 1)
     high = images.amax(1, keepdim=True)
     chroma = high - images.amin(1, keepdim=True)
@@ -169,7 +169,7 @@ def turn_hue(images: Tensor, turns: Tensor) -> Tensor:
 
 
 def _stretched(pixels: Tensor, start: Tensor, length: Tensor, side: int) -> Tensor:
-    """Where each pixel of the result lies in a stretch of the image's side, from -1 to 1."""
+    """Return the coordinate, from -1 to 1, that each pixel samples when a part of the side is scaled up."""
     within = ((pixels + 0.5) * length / side).clamp_min(0.5).minimum(length - 0.5)
     return 2 * (start + within) / side - 1
 
@@ -184,6 +184,6 @@ def _offset(uniform: Tensor, side: int) -> Tensor:
 
 
 def _blurred(images: Tensor) -> Tensor:
-    """The mean of each inner pixel's 3×3 block."""
+    """Return the mean of each inner pixel's 3×3 block."""
     rows = images[..., :-2, :] + images[..., 1:-1, :] + images[..., 2:, :]
     return (rows[..., :-2] + rows[..., 1:-1] + rows[..., 2:]) / 9

@@ -43,7 +43,7 @@ Amounts = dict[str, Tensor]  # By operation, each (N, 1, 1).
 
 
 class Policies:
-    """Each gives one `Amounts` for each round, in which an image meets one operation at most."""
+    """AutoAugment and RandAugment. Each gives an `Amounts` per round, in which an image meets one operation at most."""
 
     def __init__(self, device: torch.device) -> None:
         from torchvision.transforms import AutoAugment, AutoAugmentPolicy  # Slow to import.
@@ -68,7 +68,7 @@ class Policies:
 
 
 def policy_entry(name: str, probability: float, level: int | None) -> tuple[float, float, float, float]:
-    """One of torchvision's: the operation's number, its probability, its amount, and whether the sign is drawn."""
+    """Turn an entry of torchvision's into the operation's number, probability, amount and whether it has a sign."""
     share = (level or 0) / 9
     if name in SIGNED:
         operation, amount = SIGNED[name][0], SIGNED[name][1] * share

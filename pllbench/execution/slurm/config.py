@@ -53,7 +53,7 @@ def _gpus(value: Any) -> str:
 
 
 def _one_line(value: Any) -> str:
-    """A line break would end its #SBATCH comment, and the shell would run the rest."""
+    """Refuse a line break, which would end the #SBATCH comment and let the shell run the rest."""
     if not isinstance(value, str | int | float) or not str(value).isprintable():
         raise ValueError("write one line of text")
     return str(value)
@@ -87,7 +87,7 @@ class SlurmConfig(Settings):
 
     @property
     def sbatch_options(self) -> dict[str, str | bool]:
-        """All that the user decides, but the time."""
+        """Return the options of sbatch that the user decides, apart from the time."""
         resources = [f"gpu:{self.gpus}"] if int(self.gpus.rpartition(":")[2]) else []
         resources += [str(self.options["gres"])] if self.options.get("gres") else []
         by_share = "mem-per-cpu" in self.options or "mem-per-gpu" in self.options  # sbatch takes one kind of limit.
@@ -121,7 +121,7 @@ def _is_file(word: str) -> bool:
 
 
 def _rejoined(words: Sequence[str]) -> list[str]:
-    """The command line splits lists at commas, but those in `partition=short,long` belong to the value."""
+    """Rejoin a value such as `partition=short,long`, which the command line has split at its commas."""
     joined: list[str] = []
     for word in words:
         if joined and "=" in joined[-1] and not ("=" in word or word.endswith(".toml") or _is_file(word)):

@@ -58,7 +58,7 @@ class Submission:
         self.queued: list[str] = []
 
     def queue(self, work: Sequence[Work], after: Sequence[str] = (), trains: bool = True) -> None:
-        """The jobs start once those with the ids in `after` have ended, well or not."""
+        """Submit the jobs. They start once those with the ids in `after` have ended, well or not."""
         import submitit
 
         options = self.config.sbatch_options | {"requeue": True}
@@ -95,7 +95,7 @@ class Submission:
 
 @contextmanager
 def _without_defaults(options: Sequence[str]) -> Iterator[None]:
-    """Hides the variables that would override these options, and those of a job that this command may run in."""
+    """Hide the variables that would override these options, and those of a job that this command may run in."""
     hidden = {VARIABLE_FOR_OPTION.get(name, f"SBATCH_{name.upper().replace('-', '_')}") for name in options}
     if "SLURM_JOB_ID" in os.environ:
         hidden |= {name for name in os.environ if name.startswith("SLURM_") and not name.startswith("SLURM_CONF")}

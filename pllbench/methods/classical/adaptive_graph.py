@@ -29,19 +29,19 @@ class AdaptiveGraph:
         return 4 * 8 * examples * min(neighbours, examples) ** 2
 
     def first_confidence(self, candidates: np.ndarray) -> np.ndarray:
-        """The F that minimises ‖F − WF‖², for the W that minimises ‖X − WX‖²."""
+        """Return the F that minimises ‖F − WF‖², for the W that minimises ‖X − WX‖²."""
         weights = neighbour_graph(self._indices, convex_weights(self._feature_grams))
         return smoothed_confidence(weights, candidates, normalise_rows(candidates))
 
     def weights(self, confidence: np.ndarray, reconstruction: float, smoothness: float) -> "csr_array":
-        """The W that minimises `reconstruction` ‖X − WX‖² + `smoothness` ‖F − WF‖²."""
+        """Return the W that minimises `reconstruction` ‖X − WX‖² + `smoothness` ‖F − WF‖²."""
         grams = reconstruction * self._feature_grams
         grams += smoothness * difference_grams(confidence, self._indices)
         return neighbour_graph(self._indices, convex_weights(grams))
 
 
 def difference_grams(points: np.ndarray, indices: np.ndarray) -> np.ndarray:
-    """For each row, the k×k matrix G with wᵀGw = ‖x − Σ_m w_m x_m‖² for neighbour weights that sum to 1."""
+    """Return each row's k×k matrix G with wᵀGw = ‖x − Σ_m w_m x_m‖², for neighbour weights that sum to 1."""
     grams = np.empty((*indices.shape, indices.shape[1]))
     for start in range(0, len(points), GRAM_ROWS):
         rows = slice(start, start + GRAM_ROWS)
@@ -51,7 +51,7 @@ def difference_grams(points: np.ndarray, indices: np.ndarray) -> np.ndarray:
 
 
 def convex_weights(grams: np.ndarray) -> np.ndarray:
-    """For each G, the distribution w that minimises wᵀGw.
+    """Return, for each G, the distribution w that minimises wᵀGw.
 
     At u = tw, the least value over t of uᵀGu + (Σu − 1)² rises with wᵀGw. So non-negative least squares finds w.
     """
@@ -73,7 +73,7 @@ def smoothed_confidence(
     scores: np.ndarray | None = None,
     smoothness: float = 1.0,
 ) -> np.ndarray:
-    """The F that minimises μ‖F − WF‖² + ‖F − Q‖². Without Q, the first term."""
+    """Return the F that minimises μ‖F − WF‖² + ‖F − Q‖², or without scores Q the first term alone."""
     from scipy.sparse import eye_array
 
     residual = eye_array(len(start), format="csr") - graph

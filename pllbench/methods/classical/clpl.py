@@ -1,6 +1,7 @@
 """CLPL: a linear model whose mean score over the candidates should be high, and every other score low.
 
 It minimises ½‖W‖² + C Σ_i [ψ(mean_{j∈S_i} s_ij) + Σ_{j∉S_i} ψ(−s_ij)], with s_i = W x_i and ψ(z) = max(0, 1 − z)².
+Our choices: L-BFGS from zero, and a bias that is a regularised constant feature.
 """
 
 import numpy as np
@@ -48,7 +49,7 @@ class CLPL(LinearMethod):
 
 
 class Objective:
-    """The value and the gradient at a flat W, divided by Cn so that one tolerance suits every C and n."""
+    """Gives the value and gradient at a flat W, divided by Cn so that one tolerance suits every C and n."""
 
     def __init__(self, features: np.ndarray, candidates: np.ndarray, cost: float) -> None:
         self._features, self._cost = features, cost

@@ -27,7 +27,7 @@ class Dissimilarity:
         return (3 * 4 + 1) * examples**2 + 4 * WORK_ARRAYS * BLOCK_ROWS * examples
 
     def update(self, confidence: np.ndarray) -> float:
-        """One step of D, A, Φ and μ. Returns max |D − A|."""
+        """Take one step of D, A, Φ and μ, and return max |D − A|."""
         from scipy.sparse import eye_array
 
         mu, gap, confidence = self._penalty, 0.0, confidence.astype(np.float32)
@@ -46,7 +46,7 @@ class Dissimilarity:
 
 
 def _solve(system: "csr_array", right_sides: np.ndarray) -> np.ndarray:
-    """Conjugate gradients on all columns as one vector. Dividing by the diagonal evens out popular neighbours."""
+    """Solve for all columns at once by conjugate gradients, with the diagonal as the preconditioner."""
     from scipy.sparse.linalg import LinearOperator, cg
 
     shape, size, inverse_diagonal = right_sides.shape, (right_sides.size,) * 2, 1 / system.diagonal()[:, None]

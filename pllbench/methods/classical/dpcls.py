@@ -2,6 +2,9 @@
 
 It minimises ‖F − H‖² + λ (H's ridge penalty) + α Σ_ik A_ik F_i·F_k + β tr(ALAᵀ). H is a kernel regression, L the
 graph's Laplacian, and each row of F a distribution on S_i. A lies in [0, 1], and is 1 where two sets are disjoint.
+The defaults are the authors' for Lost. A round costs O(n²) instead of their O(n³): F takes projected gradient steps
+from its last value, and conjugate gradients solve the linear system. A has single precision, so the rounds end at 10⁻⁵
+and not 10⁻⁸. Their row-wise variant for large sets is not used.
 """
 
 import numpy as np
@@ -65,7 +68,7 @@ class DPCLS(KernelRegressionMethod):
 def repelled_confidence(
     dissimilarity: np.ndarray, candidates: np.ndarray, start: np.ndarray, scores: np.ndarray, repulsion: float
 ) -> np.ndarray:
-    """An F that minimises ‖F − H‖² + α Σ_ik A_ik F_i·F_k. Where that is not convex, a local minimum near `start`."""
+    """Return an F that minimises ‖F − H‖² + α Σ_ik A_ik F_i·F_k: where that is not convex, locally near `start`."""
 
     def push(confidence: np.ndarray) -> np.ndarray:
         single = confidence.astype(dissimilarity.dtype)

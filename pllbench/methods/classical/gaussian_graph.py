@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 def gaussian_graph(features: np.ndarray, neighbours: int) -> tuple["csr_array", float]:
-    """The weights exp(−d²/σ²) averaged with their transpose, and σ, the mean distance to the k-th neighbour."""
+    """Return exp(−d²/σ²) averaged with its transpose, and σ, the mean distance to the k-th neighbour."""
     indices, distances = nearest_neighbours(features, neighbours)
     width = float(distances.max(axis=1, initial=0).mean()) or 1.0
     graph = neighbour_graph(indices, np.exp(-((distances / width) ** 2)))

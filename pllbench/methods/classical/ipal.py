@@ -39,14 +39,14 @@ class IPAL(ClassicalMethod):
         return normalise_rows(np.maximum(self.residuals(features), 1e-100) ** -2)
 
     def training_probabilities(self, features: np.ndarray) -> np.ndarray:
-        """A training row reconstructs itself, so its residuals would always look certain."""
+        """Return the propagated confidences. A row rebuilds itself, so its residuals would look certain."""
         return normalise_rows(self._confidence)
 
     def recovered_labels(self) -> np.ndarray:
         return self._labels
 
     def residuals(self, features: np.ndarray) -> np.ndarray:
-        """For each row and label, the length left after subtracting the weighted neighbours of that label."""
+        """Return, for each row and label, the length left after subtracting that label's weighted neighbours."""
         queries = unit_rows(features)
         indices, weights = reconstruction_weights(self._points, self.settings.neighbours, queries)
         residuals = np.empty((len(queries), self._classes))
@@ -60,7 +60,7 @@ class IPAL(ClassicalMethod):
 def reconstruction_weights(
     points: np.ndarray, k: int, queries: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each query's neighbours (see `nearest_neighbours`) and the non-negative weights that rebuild it best."""
+    """Return each query's neighbours and the non-negative weights with which they rebuild it best."""
     from scipy.optimize import nnls
 
     indices, _ = nearest_neighbours(points, k, queries)
@@ -75,7 +75,7 @@ def reconstruction_weights(
 def propagate(
     indices: np.ndarray, weights: np.ndarray, candidates: np.ndarray, share: float, iterations: int
 ) -> np.ndarray:
-    """Label confidences after each row has repeatedly gathered those of its own neighbours."""
+    """Return the label confidences after all rounds of gathering them from neighbours, with no early stop."""
     graph = neighbour_graph(indices, normalise_rows(weights))
     confidence = initial = normalise_rows(candidates)
     for _ in range(iterations):
@@ -84,5 +84,5 @@ def propagate(
 
 
 def restore_class_mass(confidence: np.ndarray, candidates: np.ndarray) -> np.ndarray:
-    """Scales each label's column to the total that it had before propagation."""
+    """Scale each label's column to the total that it had before propagation."""
     return normalise_rows(confidence.T).T * normalise_rows(candidates).sum(axis=0)

@@ -8,7 +8,7 @@ from pllbench.methods.classical.label_sets import project_onto_simplex
 
 
 class KernelRegressionMethod(ClassicalMethod):
-    """Predicts with the last regression that `_regress` made. Its `fit` sets `_recovered`."""
+    """A method that predicts with the last regression that `_regress` made. Its `fit` sets `_recovered`."""
 
     _recovered: np.ndarray
 
@@ -30,13 +30,13 @@ class KernelRegressionMethod(ClassicalMethod):
         return kernel_product(features, self._features, self._gamma, self._coefficients) + self._bias
 
     def _start_regression(self, features: np.ndarray, ridge: float) -> KernelRidge:
-        """The caller holds the result, so that its n×n factor is freed when the fit ends."""
+        """Factorise the kernel. The caller holds the result, so that its n×n factor is freed when the fit ends."""
         regression = KernelRidge(features, ridge)
         self._features, self._gamma = features, regression.gamma
         self.details["kernel_width"] = regression.width
         return regression
 
     def _regress(self, regression: KernelRidge, confidence: np.ndarray) -> np.ndarray:
-        """The scores of the training rows."""
+        """Fit the regression to the confidences, and return the training rows' scores."""
         self._coefficients, self._bias, scores = regression.fit(confidence)
         return scores

@@ -9,7 +9,7 @@ BLOCK_BYTES = 64 * 2**20
 
 
 def squared_distance_blocks(queries: np.ndarray, points: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
-    """Yields a slice of the queries and their squared distances to all points. The caller may overwrite a block."""
+    """Yield slices of the queries with their squared distances to all points. The caller may overwrite a block."""
     point_norms = np.einsum("ij,ij->i", points, points)
     height = max(1, BLOCK_BYTES // (len(points) * np.result_type(queries, points).itemsize))
     for start in range(0, len(queries), height):
@@ -21,7 +21,7 @@ def squared_distance_blocks(queries: np.ndarray, points: np.ndarray) -> Iterator
 
 
 def squared_distances(points: np.ndarray) -> np.ndarray:
-    """The n×n matrix, built with no second array of its size."""
+    """Return the n×n matrix of squared distances, built with no second array of its size."""
     squared = np.empty((len(points), len(points)))
     for rows, block in squared_distance_blocks(points, points):
         squared[rows] = block
@@ -30,13 +30,13 @@ def squared_distances(points: np.ndarray) -> np.ndarray:
 
 
 def gaussian_in_place(squared: np.ndarray, gamma: float) -> np.ndarray:
-    """Overwrites squared distances with their kernel values."""
+    """Overwrite squared distances with their kernel values."""
     squared *= -gamma
     return np.exp(squared, out=squared)
 
 
 def kernel_product(queries: np.ndarray, points: np.ndarray, gamma: float, coefficients: np.ndarray) -> np.ndarray:
-    """K(queries, points) @ coefficients, without holding that kernel."""
+    """Return K(queries, points) @ coefficients, without holding that kernel."""
     product = np.empty((len(queries), coefficients.shape[1]))
     for rows, squared in squared_distance_blocks(queries, points):
         product[rows] = gaussian_in_place(squared, gamma) @ coefficients
@@ -64,7 +64,7 @@ class KernelRidge:
         self._bias_weights = solved_ones / solved_ones.sum()
 
     def fit(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The coefficients A, the bias b and the fitted values KA + 1bᵀ."""
+        """Return the coefficients A, the bias b and the fitted values KA + 1bᵀ."""
         bias = self._bias_weights @ targets
         coefficients = self._solve(targets - bias)
         return coefficients, bias, targets - self._ridge * coefficients

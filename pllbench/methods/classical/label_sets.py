@@ -4,7 +4,7 @@ import numpy as np
 
 
 def normalise_rows(weights: np.ndarray) -> np.ndarray:
-    """Scales non-negative rows to sum to 1. A row of zeros stays zero."""
+    """Scale non-negative rows to sum to 1. A row of zeros stays zero."""
     totals = weights.sum(axis=1, keepdims=True)
     return weights / np.where(totals > 0, totals, 1)
 
@@ -14,12 +14,12 @@ def softmax_rows(scores: np.ndarray) -> np.ndarray:
 
 
 def best_candidate(scores: np.ndarray, candidates: np.ndarray) -> np.ndarray:
-    """Each row's highest-scoring candidate, ties to the lowest label. It is a candidate even if all score −∞."""
+    """Return each row's highest-scoring candidate, even if all score −∞. Ties go to the lowest label."""
     return np.where(candidates, np.maximum(scores, np.finfo(float).min), -np.inf).argmax(axis=1)
 
 
 def project_onto_simplex(values: np.ndarray, candidates: np.ndarray) -> np.ndarray:
-    """For each row, the nearest (Euclidean) distribution that is zero outside the row's candidates."""
+    """Return, for each row, the nearest (Euclidean) distribution that is zero outside its candidates."""
     masked = np.where(candidates, values, -np.inf)
     descending = np.sort(masked, axis=1)[:, ::-1]
     # These thresholds rise while the next entry still exceeds them and fall afterwards, so the largest is the one.

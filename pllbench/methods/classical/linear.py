@@ -7,7 +7,7 @@ from pllbench.methods.classical.label_sets import best_candidate, softmax_rows
 
 
 class LinearMethod(ClassicalMethod):
-    """Its `fit` ends with `_keep`. The bias is the weight of a constant feature, regularised like the rest."""
+    """A linear model whose bias is the weight of a regularised constant feature. Its `fit` ends with `_keep`."""
 
     def predict(self, features: np.ndarray) -> np.ndarray:
         return self.scores(features).argmax(axis=1)
@@ -22,7 +22,7 @@ class LinearMethod(ClassicalMethod):
         return with_constant(features) @ self._weights.T
 
     def _keep(self, weights: np.ndarray, features: np.ndarray, candidates: np.ndarray) -> None:
-        """`weights` is q×(d+1), and `features` has the constant column."""
+        """Store the q×(d+1) weights and the recovered labels. `features` has the constant column."""
         self._weights = weights
         self._recovered = best_candidate(features @ weights.T, candidates)
 

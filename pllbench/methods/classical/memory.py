@@ -13,7 +13,7 @@ CGROUP_ROOT = Path("/sys/fs/cgroup")
 
 
 def memory_limit() -> int:
-    """The machine's memory in bytes, or the limit of this shell, container or cluster job where that is lower."""
+    """Return the machine's memory in bytes, or the limit of this shell, container or job if that is lower."""
     limits = [psutil.virtual_memory().total]
     if hasattr(psutil, "RLIMIT_AS"):
         limits += [limit for limit in psutil.Process().rlimit(psutil.RLIMIT_AS)[:1] if limit > 0]
@@ -30,7 +30,7 @@ def require_memory(needed: int, limit: int | None = None) -> None:
 
 
 def _cgroup_limit_files() -> Iterator[Path]:
-    """The files of this process's groups and of their ancestors, whose limits bind it too (cgroup v1 and v2)."""
+    """Find the memory limits of this process's groups and of their ancestors (cgroup v1 and v2)."""
     try:
         memberships = OWN_CGROUPS.read_text().splitlines()
     except OSError:

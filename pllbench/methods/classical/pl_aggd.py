@@ -2,6 +2,7 @@
 
 It minimises λ‖X − WX‖² + μ‖F − WF‖² + ‖F − Q‖² + γ tr(AᵀKA), with scores Q = KA + 1bᵀ. X has rows of unit length.
 Each row of W is a distribution on that row's neighbours, and each row of F a distribution on S_i.
+The defaults are the authors'. Non-negative least squares and projected gradient steps replace their general QP solver.
 """
 
 import numpy as np

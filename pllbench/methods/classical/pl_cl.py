@@ -2,6 +2,7 @@
 
 It minimises ‖F − H‖² + α‖C − H'‖² + β‖1 − F − C‖² + γ‖X − WX‖² + μ‖F − WF‖² + λ (the ridge penalties of H and H').
 H and H' are kernel regressions. C is 1 outside S_i, and between 0 and 1 on it. F, W and X are as in PL-AGGD.
+Only H predicts. The defaults are the authors', and PL-AGGD's solvers replace their general QP solver.
 """
 
 import numpy as np

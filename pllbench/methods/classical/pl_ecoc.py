@@ -1,4 +1,8 @@
-"""PL-ECOC: binary SVMs on random splits of the labels, each trained on the rows whose whole set lies on one side."""
+"""PL-ECOC: binary SVMs on random splits of the labels, each trained on the rows whose whole set lies on one side.
+
+Our choices: the code follows the run's seed, skips repeats and complements, and may be short. With under log₂ q
+eligible columns, as on ten labels from r = 3, it declines. A label that is never a candidate is never predicted.
+"""
 
 import math
 
@@ -33,7 +37,7 @@ class PLECOC(ClassicalMethod):
 
     @classmethod
     def memory_needed(cls, examples: int, features: int, classes: int) -> int:
-        """With the shared kernel and one column's copy of it where they fit on this machine, else without."""
+        """Estimate the peak bytes, counting the shared kernel and one column's copy of it only if they fit."""
         lean = cls._memory_without_kernel(examples, features, classes)
         shared = lean + 16 * examples**2
         return shared if shared <= memory_limit() else lean
@@ -67,11 +71,11 @@ class PLECOC(ClassicalMethod):
         return self._recovered
 
     def decisions(self, features: np.ndarray) -> np.ndarray:
-        """Every column's real decision value for each row."""
+        """Return every column's real decision value for each row."""
         return kernel_product(features, self._features, self._gamma, self._duals) + self._intercepts
 
     def _train_columns(self, sides: np.ndarray, *, shared_kernel: bool) -> None:
-        """Without the shared kernel LIBSVM computes its own: the same SVMs in little memory, many times slower."""
+        """Train an SVM for each column. Without the shared kernel, that takes little memory but is far slower."""
         from sklearn import config_context
         from sklearn.svm import SVC
 
@@ -101,7 +105,7 @@ def code_length(classes: int, settings: PLECOCSettings) -> int:
 def draw_code(
     candidates: np.ndarray, settings: PLECOCSettings, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The code (q×L, ±1) and each row's side in each column (n×L: ±1, or 0 where its set straddles the split)."""
+    """Draw the code (q×L, ±1), and each row's side in each column (n×L: ±1, or 0 if its set straddles the split)."""
     examples, classes = candidates.shape
     memberships, set_sizes = candidates.astype(np.float32), candidates.sum(axis=1)
     columns, sides, tried = [], [], set()
@@ -133,13 +137,13 @@ def draw_code(
 
 
 def column_reliability(decisions: np.ndarray, code: np.ndarray, candidates: np.ndarray) -> np.ndarray:
-    """H (q×L): how often a column gives a label's sign on the rows that have it as a candidate. Rows sum to 1 or 0."""
+    """Return H (q×L): how often a column gives a label's sign on that label's candidate rows. Rows sum to 1 or 0."""
     positives = candidates.T @ (decisions > 0).astype(float)
     return normalise_rows(np.where(code > 0, positives, candidates.sum(axis=0)[:, None] - positives))
 
 
 def decoding_losses(decisions: np.ndarray, code: np.ndarray, reliability: np.ndarray) -> np.ndarray:
-    """Σ_l H_jl exp(−M_jl h_l) for each row and label j."""
+    """Return Σ_l H_jl exp(−M_jl h_l) for each row and label j."""
     # With a large cost, exp could overflow and turn a zero weight into NaN.
     growth = np.exp(np.clip(decisions, -700, 700))
     losses = (1 / growth) @ (reliability * (code > 0)).T + growth @ (reliability * (code < 0)).T
@@ -148,7 +152,7 @@ def decoding_losses(decisions: np.ndarray, code: np.ndarray, reliability: np.nda
 
 
 def _submatrix(matrix: np.ndarray, indices: np.ndarray, buffer: np.ndarray) -> np.ndarray:
-    """`matrix[np.ix_(indices, indices)]`, written into the flat buffer."""
+    """Write `matrix[np.ix_(indices, indices)]` into the flat buffer."""
     part = buffer[: len(indices) ** 2].reshape(len(indices), len(indices))
     for index, row in zip(indices, part, strict=True):
         matrix[index].take(indices, out=row, mode="clip")  # The default mode checks bounds and buffers the output.

@@ -35,7 +35,7 @@ class PLKNN(ClassicalMethod):
         return normalise_rows(self._votes(features))
 
     def training_probabilities(self, features: np.ndarray) -> np.ndarray:
-        """No row votes for itself."""
+        """Return each label's share of the votes, in which no row votes for itself."""
         return normalise_rows(self._votes(None))
 
     def recovered_labels(self) -> np.ndarray:
@@ -46,7 +46,7 @@ class PLKNN(ClassicalMethod):
 
 
 def weighted_votes(indices: np.ndarray, distances: np.ndarray, candidates: np.ndarray) -> np.ndarray:
-    """Label scores with weights 1 − d/Σd. Where that is undefined or zero for all (Σd = 0, k = 1), weights are 1."""
+    """Return label scores with weights 1 − d/Σd, or with weights of 1 where Σd = 0 or k = 1."""
     totals = distances.sum(axis=1, keepdims=True)
     weighable = (totals >= 1e-12) & (distances.shape[1] > 1)
     weights = 1 - np.divide(distances, totals, out=np.zeros_like(distances), where=weighable)

@@ -1,6 +1,7 @@
 """PL-SVM: a linear model whose best candidate has to beat its best non-candidate by a margin.
 
 It minimises λ/2 ‖W‖² + mean_i max(0, 1 − (max_{j∈S_i} s_ij − max_{j∉S_i} s_ij)), with s_i = W x_i.
+Our choices: W starts at zero, and `auto` picks λ from 0.001, 0.01, …, 1000 on a held-out fifth, then refits.
 """
 
 from typing import Annotated, Literal
@@ -51,7 +52,7 @@ class PLSVM(LinearMethod):
         self._keep(descend(features, candidates, regularisation, self.settings.iterations), features, candidates)
 
     def _select_regularisation(self, features: np.ndarray, candidates: np.ndarray) -> float:
-        """The λ whose predictions on held-out rows most often fall inside the candidate set."""
+        """Return the λ whose predictions on held-out rows most often fall inside the candidate set."""
         order = np.random.default_rng(self.seed).permutation(len(features))
         held_out, kept = np.split(order, [round(HELD_OUT_SHARE * len(features))])
         kept_features, kept_candidates = features[kept], candidates[kept]
@@ -64,7 +65,7 @@ class PLSVM(LinearMethod):
 
 
 def descend(features: np.ndarray, candidates: np.ndarray, regularisation: float, iterations: int) -> np.ndarray:
-    """W (q×d) after that many full-batch projected subgradient steps from zero."""
+    """Return W (q×d) after that many full-batch projected subgradient steps from zero."""
     weights = np.zeros((candidates.shape[1], features.shape[1]))
     radius = regularisation**-0.5
     hinge = _Hinge(features, candidates)
@@ -84,7 +85,7 @@ class _Hinge:
         self._only_others = np.where(candidates, -np.inf, 0)
 
     def pull_at_zero(self) -> np.ndarray:
-        """All scores tie, so each side shares its unit evenly. A row with every label has no rival and no loss."""
+        """Return the negative subgradient at W = 0, where tied labels share evenly and a full set has no loss."""
         signs = normalise_rows(self._candidates) - normalise_rows(~self._candidates)
         signs[self._candidates.all(axis=1)] = 0
         return signs.T @ self._features

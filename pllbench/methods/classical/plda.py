@@ -2,6 +2,8 @@
 
 It minimises 2 tr(Fᵀ(I − G)F) + λ Σ_ij F_ij ‖x_i − c_j‖² over prototypes c_j and confidences F, each row of which is a
 distribution on S_i. G is the neighbour graph, normalised symmetrically.
+The defaults are those of the authors' demo. Their code takes the vote's σ and the z-scores from the test rows, and its
+PL-kNN skips the nearest neighbour. Here both come from the training rows, and no neighbour is skipped.
 """
 
 from typing import TYPE_CHECKING, Literal
@@ -79,14 +81,14 @@ class PLDA(ClassicalMethod):
         return self._learner().recovered_labels()
 
     def augmented(self, features: np.ndarray) -> np.ndarray:
-        """New rows, each with the one prototype that wins its neighbours' vote."""
+        """Append to each new row the one prototype that wins its neighbours' vote."""
         indices, distances = nearest_neighbours(self._features, self.settings.neighbours, features)
         weights = softmax_rows(-((distances / self._width) ** 2))
         votes = np.einsum("ik,ikj->ij", weights, self._confidence[indices])
         return np.hstack([features, self._prototypes[votes.argmax(axis=1)]])
 
     def _learner(self) -> ClassicalMethod:
-        """With whatever it has learnt so far."""
+        """Rebuild the learner, with whatever it has learnt so far."""
         method = LEARNERS[self.settings.learner]
         shared = self.settings.model_dump(include={"neighbours"} & method.settings_type.model_fields.keys())
         learner = method(method.settings_type(**shared), self.seed)
@@ -100,7 +102,7 @@ class PLDA(ClassicalMethod):
 def disambiguate(
     features: np.ndarray, candidates: np.ndarray, graph: "csr_array", settings: PLDASettings
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The confidences F (n×q) and the prototypes (q×d)."""
+    """Return the confidences F (n×q) and the prototypes (q×d)."""
     from scipy.sparse import diags_array, eye_array
 
     degrees = graph.sum(axis=1)

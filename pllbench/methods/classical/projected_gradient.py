@@ -13,7 +13,7 @@ MAX_STEPS = 500
 def minimise_confidence(
     gradient: Callable[[np.ndarray], np.ndarray], curvature: np.ndarray, candidates: np.ndarray, start: np.ndarray
 ) -> np.ndarray:
-    """Accelerated projected gradient. `curvature` (n×1) bounds the Hessian, and gives each row a step of its own."""
+    """Minimise by accelerated projected gradient. `curvature` (n×1) bounds the Hessian, and sets each row's step."""
     confidence, ahead, run = start, start, 0
     for _ in range(MAX_STEPS):
         previous, confidence = confidence, project_onto_simplex(ahead - gradient(ahead) / curvature, candidates)

@@ -1,6 +1,7 @@
 """SURE: kernel ridge regression onto label confidences, which are in turn pushed towards their best candidate.
 
 It minimises ‖Q − P‖² + β tr(AᵀKA) − λ Σ_i max_j P_ij, with scores Q = KA + 1bᵀ and each row of P a distribution on S_i.
+Our choices: the number of rounds, and a uniform start for P.
 """
 
 import numpy as np
@@ -37,7 +38,7 @@ class SURE(KernelRegressionMethod):
 
 
 def sharpened_confidence(scores: np.ndarray, candidates: np.ndarray, sharpening: float) -> np.ndarray:
-    """For each row, the distribution p on its candidates that minimises ‖scores − p‖² − λ max_j p_j."""
+    """Return, for each row, the distribution p on its candidates that minimises ‖scores − p‖² − λ max_j p_j."""
     raised = scores.copy()
     raised[np.arange(len(scores)), best_candidate(scores, candidates)] += sharpening / 2
     return project_onto_simplex(raised, candidates)

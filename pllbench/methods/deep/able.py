@@ -1,4 +1,8 @@
-"""ABLE: PRODEN, with a contrastive loss that draws an example towards those predicted to have one of its candidates."""
+"""ABLE: PRODEN, with a contrastive loss that draws an example towards those predicted to have one of its candidates.
+
+Weights are read by an example's place in the training set. The authors' code and PLENCH use its place in the batch, and
+so read another example's. With the linear backbone, ABLE equals PRODEN.
+"""
 
 import torch
 from torch import Tensor, nn
@@ -49,7 +53,7 @@ class ABLE(PRODEN):
 
 
 def _positives(logits: Tensor, batch: Batch) -> Tensor:
-    """(..., 2B, 2B): an anchor's weight for a class, shared among the examples predicted to have that class."""
+    """Return (..., 2B, 2B): each anchor's weight for a class, shared among the examples predicted to have it."""
     weights = batch.state["weights"]
     labels = only_candidates(logits.detach(), batch.candidates).argmax(-1).unsqueeze(-2)
     shares = weights.gather(-1, labels.expand(*weights.shape[:-1], -1)) / (labels == labels.mT).sum(-2, keepdim=True)

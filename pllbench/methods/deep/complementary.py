@@ -8,7 +8,7 @@ from pllbench.methods.deep.functional import pair_mean
 
 class ComplementaryLoss(DeepMethod):
     def pair_losses(self, logits: Tensor) -> Tensor:
-        """For each class, the loss if it were the complementary label. It must be finite for candidates too."""
+        """Return each class's loss as if it were the complementary label. It must be finite for candidates too."""
         raise NotImplementedError
 
     def loss(self, logits: Tensor, batch: Batch) -> Tensor:

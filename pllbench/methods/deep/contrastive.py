@@ -31,7 +31,7 @@ class Queue(nn.Module):
     """A ring buffer of recent keys and of columns that describe them. It starts with random keys."""
 
     def __init__(self, problem: Problem, length: int, embedding: int, **blanks: Tensor) -> None:
-        """`blanks` gives each column's first row. Past an epoch's rows, a queue would hold only stale copies."""
+        """Make a queue of an epoch's rows at most, as more would be stale copies. `blanks` are its first rows."""
         super().__init__()
         self.length = min(length, problem.batch_size * problem.steps_per_epoch)
         self.keys = nn.Buffer(normalize(torch.randn(self.length, embedding), dim=-1))
@@ -39,12 +39,12 @@ class Queue(nn.Module):
             self.register_buffer(name, blank.repeat(self.length, 1))
 
     def further_cost(self, batch: int, rows: int) -> tuple[int, int]:
-        """One view against the queue, of which a step makes a copy."""
+        """Count the values and products of comparing one view with the queue, which a step copies."""
         stored = sum(column.numel() for column in self.buffers())
         return VALUES_PER_PAIR * batch * self.length + 2 * stored, batch * self.keys.numel()
 
     def push(self, steps: Tensor, **columns: Tensor) -> dict[str, Tensor]:
-        """Stores a batch (..., B, width) in place of the oldest rows. Returns it, followed by the queue as it was."""
+        """Store a batch (..., B, width) in place of the oldest rows. Return it, followed by the queue as it was."""
         joined = {}
         size = columns["keys"].shape[-2]
         kept = min(size, self.length)
@@ -58,12 +58,12 @@ class Queue(nn.Module):
 
 
 def similarities(anchors: Tensor, temperature: float) -> Tensor:
-    """(..., A, A): e·e/τ among the anchors, with each one's similarity to itself out of reach."""
+    """Return e·e/τ among the anchors (..., A, A), with each one's similarity to itself masked out."""
     return only_candidates((anchors / temperature @ anchors.mT).to(anchors.dtype), 1 - _identity(anchors))
 
 
 def pool_similarities(anchors: Tensor, keys: Tensor, temperature: float, warming: Tensor) -> Tensor:
-    """(..., B, pool), for `keys` as `Queue.push` returns them.
+    """Return the anchors' similarities to the pool (..., B, pool), for `keys` as `Queue.push` returns them.
 
     While `warming`, an anchor meets only its own key and the queue, as in InfoNCE.
     """
@@ -78,7 +78,7 @@ def pool_similarities(anchors: Tensor, keys: Tensor, temperature: float, warming
 
 
 def same_label(key_labels: Tensor, alone: Tensor) -> Tensor:
-    """Zeros and ones (..., B, pool): the members of the pool that have an anchor's label, apart from itself.
+    """Mark with ones (..., B, pool) the other members of the pool that have an anchor's label.
 
     `key_labels` is as `Queue.push` returns it, and an anchor has its key's label. `alone` is (..., B, 1): where it
     holds, an anchor and its key match each other and nothing else.
@@ -94,7 +94,7 @@ def same_label(key_labels: Tensor, alone: Tensor) -> Tensor:
 
 
 def contrastive_loss(weights: Tensor, similarities: Tensor, temperature: float) -> Tensor:
-    """With the factor τ/0.07 of Khosla et al.'s code, on which all these methods build."""
+    """Return the loss, with the factor τ/0.07 of Khosla et al.'s code, on which all these methods build."""
     return temperature / BASE_TEMPERATURE * cross_entropy(weights, similarities)
 
 

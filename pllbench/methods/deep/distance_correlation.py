@@ -9,7 +9,7 @@ EPSILON = 1e-8  # Inside every square root, whose slope at 0 is infinite.
 
 
 def mean_distance_correlation(chunks: Tensor) -> Tensor:
-    """The mean over all pairs of the K chunks in `(..., K, n, m)`; 0 where K < 2 or n < 3 leaves nothing to measure."""
+    """Return the mean over all pairs of the K chunks in `(..., K, n, m)`, or 0 where K < 2 or n < 3."""
     count, rows = chunks.shape[-3:-1]
     if count < 2 or rows < 3:
         return chunks.new_zeros(chunks.shape[:-3])

@@ -16,7 +16,7 @@ HIDDEN_WIDTH_ON_INPUTS = 128
 
 
 class Projection(nn.Module):
-    """Features to embeddings of unit length."""
+    """A head that maps features to embeddings of unit length."""
 
     def __init__(self, features: int, hidden: int, width: int) -> None:
         super().__init__()
@@ -28,7 +28,7 @@ class Projection(nn.Module):
         return normalize(projected.to(torch.promote_types(projected.dtype, torch.float32)), dim=-1)
 
     def further_cost(self, batch: int, rows: int) -> tuple[int, int]:
-        """All views against each other."""
+        """Count the values and products of comparing all views with each other."""
         return VALUES_PER_PAIR * rows**2, self.width * rows**2
 
 
@@ -44,15 +44,15 @@ class Encoder(Classifier):
         return self.projection(self.backbone(inputs))
 
     def classify_and_embed(self, inputs: Tensor, view: Tensor) -> tuple[Tensor, Tensor]:
-        """The logits of `inputs` and the embeddings of `view`, from one pass where they are one tensor."""
+        """Return the logits of `inputs` and the embeddings of `view`, from one pass if they are one tensor."""
         features = self.backbone(inputs)
         return self.head(features), self.projection(features if view is inputs else self.backbone(view))
 
 
 def classifier_or_encoder(problem: Problem, embedding: int, weight: float) -> Classifier:
-    """For a method whose embeddings serve only a loss of that weight.
+    """Build an encoder if a loss of that weight on its embeddings can affect the classifier, or else a classifier.
 
-    Such a loss reaches the classifier through the backbone alone. Where it cannot, the projection head is left out.
+    Such a loss reaches the classifier through the backbone alone.
     """
     backbone = problem.new_backbone()
     if weight and len(backbone.layers):
@@ -69,7 +69,7 @@ class MomentumCopy(nn.Module):
         self.momentum = momentum
 
     def follow(self, original: nn.Module) -> Any:
-        """Moves one step towards the original, and returns the copy."""
+        """Move one step towards the original, and return the copy."""
         with torch.no_grad():
             torch._foreach_lerp_(list(self.network.parameters()), list(original.parameters()), 1 - self.momentum)
         return self.network

@@ -19,7 +19,7 @@ class Forward(ComplementaryLoss):
 
 
 def _log_complement(logits: Tensor) -> Tensor:
-    """log(1 - p) with no guard. Only the top class can be near 1, and it takes the sum of the others instead."""
+    """Return log(1 - p) with no guard. Only the top class can be near 1, and it takes the sum of the others."""
     log_p = logits.log_softmax(-1)
     others = torch.ones_like(log_p).scatter(-1, log_p.argmax(-1, keepdim=True), 0.0)
     of_top = only_candidates(log_p, others).logsumexp(-1, keepdim=True)

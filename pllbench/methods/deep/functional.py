@@ -10,12 +10,12 @@ def normalise(weights: Tensor) -> Tensor:
 
 
 def only_candidates(scores: Tensor, candidates: Tensor) -> Tensor:
-    """Scores with non-candidates at minus infinity, in effect. On a CPU a sum is much faster than a masked fill."""
+    """Push the non-candidates' scores to minus infinity, in effect. On a CPU a sum is faster than a masked fill."""
     return scores.add(candidates - 1, alpha=1e30)
 
 
 def along_classes(softmax: Callable[[Tensor, int], Tensor], scores: Tensor) -> Tensor:
-    """A CPU takes several times as long over a short last axis as over any other."""
+    """Apply a softmax over the classes. Few classes are transposed first, as a CPU is slow on a short last axis."""
     return (
         softmax(scores.mT, -2).mT
         if scores.is_cpu and scores.dim() > 1 and scores.shape[-1] < 16
@@ -28,12 +28,12 @@ def candidate_softmax(logits: Tensor, candidates: Tensor) -> Tensor:
 
 
 def batch_mean(terms: Tensor) -> Tensor:
-    """The sum over classes, averaged over examples."""
+    """Sum over classes, and average over examples."""
     return terms.sum((-2, -1)) / terms.shape[-2]
 
 
 def mean_over(chosen: Tensor) -> Tensor:
-    """Factors (..., B, 1) that turn a mean over the batch into one over the chosen examples, or 0 if there is none."""
+    """Return factors (..., B, 1) that turn a batch's mean into the chosen examples' mean, or into 0 without any."""
     return chosen * chosen.shape[-2] / chosen.sum(-2, keepdim=True).clamp_min(1)
 
 
@@ -42,22 +42,22 @@ def cross_entropy(weights: Tensor, logits: Tensor) -> Tensor:
 
 
 def kl_divergence(weights: Tensor, logits: Tensor) -> Tensor:
-    """KL(weights ‖ softmax(logits)), averaged over examples. The weights are constants, and may be zero."""
+    """Return KL(weights ‖ softmax(logits)), averaged over examples. The weights are constants, and may be zero."""
     return batch_mean(weights.xlogy(weights)) + cross_entropy(weights, logits)
 
 
 def non_candidate_loss(logits: Tensor, candidates: Tensor) -> Tensor:
-    """The sum of -log(1 - p) over an example's non-candidates, averaged over examples."""
+    """Return the sum of -log(1 - p) over an example's non-candidates, averaged over examples."""
     # In bf16, 1 - p is zero from p = 0.998. It comes first because 1 + 1e-7 would round the guard.
     return -batch_mean((1 - candidates) * (1 - logits.softmax(-1, dtype=candidates.dtype) + 1e-7).log())
 
 
 def generalised_cross_entropy(logits: Tensor, exponent: float) -> Tensor:
-    """(1 - p^exponent) / exponent for each class. Through the logarithm, since a power has no gradient at p = 0."""
+    """Return (1 - p^exponent) / exponent for each class, through the logarithm: a power has no gradient at p = 0."""
     return (1 - (exponent * logits.log_softmax(-1)).exp()) / exponent
 
 
 def pair_mean(terms: Tensor, candidates: Tensor) -> Tensor:
-    """The mean over all pairs of an example and one of its non-candidates, or zero in a batch without any."""
+    """Average over all pairs of an example and one of its non-candidates. A batch without any gives zero."""
     pairs = 1 - candidates
     return (pairs * terms).sum((-2, -1)) / pairs.sum((-2, -1)).clamp_min(1)

@@ -1,4 +1,7 @@
-"""GLWS: push down the non-candidates, and fit every view to the weak view's posterior over the candidates."""
+"""GLWS: push down the non-candidates, and fit every view to the weak view's posterior over the candidates.
+
+As in the authors' settings, only CIFAR-10 and Fashion-MNIST have the balancing term. Their clipping is `clip_norm=1`.
+"""
 
 from typing import Any
 

@@ -33,12 +33,12 @@ class HTCNetwork(Classifier):
         self.prior = nn.Buffer(torch.full((1, problem.classes), 1 / problem.classes))  # r
 
     def forward(self, inputs: Tensor) -> Tensor:
-        """The order of F = softmax(fused), with probabilities that are not nearly flat."""
+        """Return log(fused). The authors' further softmax predicts the same, but with nearly flat probabilities."""
         features = self.backbone(inputs)
         return self.fused(self.head(features), self.tail(features)).clamp_min(1e-30).log()
 
     def fused(self, head: Tensor, tail: Tensor) -> Tensor:
-        """u₁·a + u₂·b."""
+        """Return u₁·a + u₂·b, the attention-weighted sum of the two heads' probabilities."""
         a, b = (along_classes(Tensor.softmax, logits.detach()) for logits in (head - self.prior.log(), tail))
         u = normalize(along_classes(Tensor.softmax, leaky_relu(self.attention(torch.cat([a, b], -1)))), dim=-1)
         return u[..., :1] * a + u[..., 1:] * b
@@ -61,7 +61,7 @@ class HTC(PRODEN):
         return HTCNetwork(problem)
 
     def before_epoch(self, epoch: int, model: Model) -> None:
-        """A class counts as one row at least, or the logarithm would give it every prediction."""
+        """Estimate the prior. A class counts as one row at least, or its logarithm would win every prediction."""
         weights = model.state["weights"]
         model.network.prior.copy_(weights.sum(0).clamp_min(1) / len(weights))
 

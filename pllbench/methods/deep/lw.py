@@ -29,7 +29,7 @@ class LW(DeepMethod):
 
     @classmethod
     def presets(cls, dataset: str, images: bool, candidates: str) -> dict[str, Any]:
-        """On images the sigmoid saturates early, and trails the other form by far on validation rows."""
+        """Choose cross-entropy on images, where the sigmoid, which is PLENCH's default, saturates early."""
         return {"loss": "cross-entropy"} if images else {}
 
     def initial_state(self, candidates: Tensor) -> State:

@@ -20,7 +20,7 @@ class MCL(DeepMethod):
     settings: MCLSettings
 
     def class_losses(self, logits: Tensor) -> Tensor:
-        """For each class, the loss if it were the true one."""
+        """Return each class's loss as if it were the true one."""
         raise NotImplementedError
 
     def loss(self, logits: Tensor, batch: Batch) -> Tensor:

@@ -24,7 +24,7 @@ class Blend(NamedTuple):
         return rows.roll(1, -2) if self.partners is None else rows.gather(-2, self.partners.expand_as(rows))
 
     def mixed(self, values: Tensor) -> Tensor:
-        """Inputs or targets."""
+        """Mix each row of inputs or targets with its partner's."""
         rows = values.flatten(self.share.dim() - 1)
         return rows.lerp(self.of_partners(rows), self.share).view(values.shape)
 
@@ -36,7 +36,7 @@ def mixup_loss(classifier: nn.Module, targets: Tensor, batch: Batch) -> Tensor:
 
 
 def beta_blend(noise: Tensor, alpha: float, chosen: Tensor | None = None) -> Blend:
-    """With a factor from Beta(α, α), for any α. Chosen rows (..., B, 1) mix only with each other."""
+    """Draw a blend whose factor is from Beta(α, α). Chosen rows (..., B, 1) mix only with each other."""
     # By the polar method this is t²/ν for Student's t with ν = 2α, and (1 + t/√(ν + t²))/2 is Beta(α, α).
     squared = (noise[..., :1, :1] ** (-1 / alpha) - 1) * (math.pi * noise[..., :1, 1:2]).cos().square()
     share = (1 - (1 + 1 / squared).rsqrt()) / 2

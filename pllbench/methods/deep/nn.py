@@ -21,12 +21,12 @@ class NN(DeepMethod):
     settings: NNSettings
 
     def initial_state(self, candidates: Tensor) -> State:
-        """Each class's share of all complementary labels in the training set, the same in every row."""
+        """Store each class's share of all complementary labels in the training set, the same in every row."""
         counts = (1 - candidates).sum(-2, keepdim=True)
         return {"prior": (counts / counts.sum(-1, keepdim=True).clamp_min(1)).expand_as(candidates).clone()}
 
     def class_risks(self, logits: Tensor, batch: Batch) -> Tensor:
-        """R_k = Σ_m π_m M[m,k] - (q-1) π_k M[k,k], with M[m,k] the mean of -log p_k over examples that exclude m."""
+        """Return R_k = Σ_m π_m M[m,k] - (q-1) π_k M[k,k], with M[m,k] the mean of -log p_k where m is excluded."""
         prior, pairs = batch.state["prior"], 1 - batch.candidates
         shares = pairs / pairs.sum(-2, keepdim=True).clamp_min(1)
         if self.settings.form == "plench":

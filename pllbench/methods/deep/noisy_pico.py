@@ -1,4 +1,7 @@
-"""What PiCO's two extensions for noisy candidate sets share."""
+"""What PiCO's two extensions for noisy candidate sets share.
+
+η comes from a `noisy:η` setting, and is otherwise 0. Both leave their warm-up, which in PLENCH never ends.
+"""
 
 from typing import Any
 

@@ -1,4 +1,7 @@
-"""PaPi: the classifier's slowly moving weights teach the embeddings which class prototype to lie near."""
+"""PaPi: the classifier's slowly moving weights teach the embeddings which class prototype to lie near.
+
+Both momenta follow their schedules from the first epoch, where the authors have 0.99. `mixup` ignores the flip rate.
+"""
 
 from typing import Any
 
@@ -63,7 +66,7 @@ class PaPi(PRODEN):
         return Step(loss, {"weights": weights})
 
     def _alignment(self, network: Any, weights: Tensor, batch: Batch) -> Tensor:
-        """Σ_v b·KL(W‖r_v) + (1 − b)·KL(W_π‖r_v), where r_v is the softmax of e·μ/τ on the mixed view."""
+        """Return Σ_v b·KL(W‖r_v) + (1 − b)·KL(W_π‖r_v), where r_v is the softmax of e·μ/τ on the mixed view."""
         blend = beta_blend(batch.noise, self.settings.mixup)
         share, prototypes = blend.share[..., 0, 0], network.prototypes.clone()  # They move before the backward pass.
 

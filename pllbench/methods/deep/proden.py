@@ -1,4 +1,8 @@
-"""PRODEN: cross-entropy on candidate weights that follow the model's own predictions."""
+"""PRODEN: cross-entropy on candidate weights that follow the model's own predictions.
+
+The mask is the candidate set. The released code masks with W > 0, and so loses a label whose weight underflows. What
+PLENCH calls PRODEN takes a fresh pass, and is RC here.
+"""
 
 from torch import Tensor
 

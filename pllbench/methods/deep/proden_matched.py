@@ -30,7 +30,7 @@ class MatchedPRODEN(PRODEN):
 
 
 class _Widened(Backbone):
-    """Its first layer is a backbone, which takes the inputs in their own shape."""
+    """A backbone with a further layer. Its first layer is a backbone too, so the inputs keep their shape."""
 
     def forward(self, inputs: Tensor) -> Tensor:
         return self.layers(inputs)

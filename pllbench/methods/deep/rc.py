@@ -1,4 +1,7 @@
-"""RC, the risk-consistent method: PRODEN with weights from a pass after the optimiser's step."""
+"""RC, the risk-consistent method: PRODEN with weights from a pass after the optimiser's step.
+
+That pass runs in training mode, as in the authors' code, so batch-norm statistics advance twice per step.
+"""
 
 from pllbench.methods.deep.proden import PRODEN
 

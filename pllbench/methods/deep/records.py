@@ -1,4 +1,7 @@
-"""RECORDS: what the head predicts for the mean feature is the model's bias, and is taken off its logits."""
+"""RECORDS: what the head predicts for the mean feature is the model's bias, and is taken off its logits.
+
+It wraps the authors' two-view PLCR, without mixup, and reads non-candidates from the sets, not from zero weights.
+"""
 
 import torch
 from pydantic import Field

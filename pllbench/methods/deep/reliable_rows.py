@@ -24,7 +24,7 @@ class ReliableRowSettings(Settings):
 
 
 def least_loss_rows(targets: Tensor, logits: Tensor, shares: Tensor) -> Tensor:
-    """Zeros and ones (..., B, 1). Of the rows whose best target is j, the ⌈B·shares_j⌉ of least loss, or one."""
+    """Mark (..., B, 1), of the rows whose best target is j, the ⌈B·shares_j⌉ of least loss, and at least one."""
     losses = -(targets * along_classes(Tensor.log_softmax, logits.detach())).sum(-1, keepdim=True)
     order = losses.argsort(dim=-2, stable=True)
     labels = targets.argmax(-1, keepdim=True).gather(-2, order)
@@ -37,7 +37,7 @@ def least_loss_rows(targets: Tensor, logits: Tensor, shares: Tensor) -> Tensor:
 def further_loss(
     classify: Callable[[Tensor], Tensor], strong: Tensor, targets: Tensor, chosen: Tensor, mixup: float, batch: Batch
 ) -> Tensor:
-    """CE(T, z_s) + Mix(T), both on the chosen rows. `strong` is z_s."""
+    """Return CE(T, z_s) + Mix(T) on the chosen rows, where `strong` is z_s."""
     blend, factors = beta_blend(batch.noise, mixup, chosen), mean_over(chosen)
     mixed = cross_entropy(factors * blend.mixed(targets), classify(blend.mixed(batch.inputs)))
     return cross_entropy(factors * targets, strong) + mixed

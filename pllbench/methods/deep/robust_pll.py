@@ -1,4 +1,7 @@
-"""RobustPLL: the logits are evidence for a Dirichlet distribution, and evidence for non-candidates is penalised."""
+"""RobustPLL: the logits are evidence for a Dirichlet distribution, and evidence for non-candidates is penalised.
+
+It is one network, not the authors' ensemble of five. As in their code, a negative logit has no gradient.
+"""
 
 import math
 
@@ -23,7 +26,7 @@ class RobustPLLSettings(Settings):
 
 class EvidentialClassifier(Classifier):
     def forward(self, inputs: Tensor) -> Tensor:
-        """log(v + 1), whose softmax is p. Classes without evidence keep the order of their logits."""
+        """Return log(v + 1), whose softmax is p. Classes without evidence keep the order of their logits."""
         logits = self.logits(inputs)
         return logits.relu().log1p() + TIE_BREAK * logits.clamp_max(0)
 
@@ -57,7 +60,7 @@ class RobustPLL(PRODEN):
 
 
 def _divergence_from_flat(a: Tensor) -> Tensor:
-    """The mean KL(Dir(a) ‖ Dir(1, …, 1))."""
+    """Return the mean KL(Dir(a) ‖ Dir(1, …, 1))."""
     total = a.sum(-1, keepdim=True)
     per_class = (a - 1) * (a.digamma() - total.digamma()) - a.lgamma()
     return batch_mean(total.lgamma() - math.lgamma(a.shape[-1])) + batch_mean(per_class)

@@ -19,13 +19,13 @@ def unit(chunks: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class Routing:
-    """Both directions start from `products`, each label's chunk times each instance's."""
+    """Eq. 3 to 5. Both directions start from `products`, each label's chunk times each instance's."""
 
     iterations: int
     temperature: float
 
     def from_labels(self, products: Tensor, instances: Tensor, labels: Tensor, edges: Tensor) -> Tensor:
-        """The share of each edge that each factor explains, as a label sees it."""
+        """Return the share of each edge that each factor explains, as a label sees it."""
         shares, keys = self._shares(products, edges), instances.mT.contiguous()  # Eq. 3
         for _ in range(self.iterations):
             centres = unit((shares @ instances).add_(labels))  # Eq. 4
@@ -33,7 +33,7 @@ class Routing:
         return shares
 
     def from_instances(self, products: Tensor, labels: Tensor, edges: Tensor, most_edges: int = 0) -> Tensor:
-        """The same as an instance sees it. If none has more than a few edges, the other labels are left out."""
+        """Return the shares as an instance sees them. If all have few edges, the other labels are left out."""
         classes, width = labels.shape[-2:]
         if not 0 < most_edges**2 <= 3 * classes:
             if classes > 2 * width:
@@ -55,7 +55,7 @@ class Routing:
         return torch.zeros_like(products, dtype=shares.dtype).scatter_(-2, slots, shares)
 
     def _without_centres(self, products: Tensor, edges: Tensor, times_gram: Callable[[Tensor], Tensor]) -> Tensor:
-        """A batch has many centres, and Eq. 5 needs only their products with the labels, and their lengths."""
+        """Route without forming the many centres: Eq. 5 needs only their lengths and products with the labels."""
         shares = self._shares(products, edges)
         for _ in range(self.iterations):
             unscaled = times_gram(shares).add_(products)
@@ -64,7 +64,7 @@ class Routing:
         return shares
 
     def _shares(self, products: Tensor, edges: Tensor, factor: Tensor | float = 1.0) -> Tensor:
-        """The softmax over factors of cosines, which are bounded. So most of its passes can be saved."""
+        """Take the softmax over factors. Cosines are bounded, so a plain exponential usually serves."""
         if products.requires_grad or self.temperature < LOWEST_PLAIN_TEMPERATURE or products.dtype != edges.dtype:
             return (products * (factor / self.temperature)).softmax(-3) * edges
         powers = (products * (factor * (math.log2(math.e) / self.temperature))).exp2_()

@@ -1,4 +1,8 @@
-"""SoLar: Sinkhorn's scaling makes the pseudo-labels follow a class prior, which a first network has estimated."""
+"""SoLar: Sinkhorn's scaling makes the pseudo-labels follow a class prior, which a first network has estimated.
+
+The prior is estimated for 20 epochs, not the authors' 100, and a learning-rate schedule spans both phases. Scaling
+works on logarithms, with a queue of one epoch at most. On tabular data a step does one round, not their 50.
+"""
 
 import math
 from typing import Any
@@ -54,7 +58,7 @@ class Refinery(nn.Module):
         self.filled = nn.Buffer(torch.zeros(1, length))
 
     def refined(self, log_costs: Tensor, steps: Tensor, rounds: int) -> Tensor:
-        """Q for a batch, which joins the recent rows."""
+        """Add a batch to the recent rows, and return its Q."""
         size = log_costs.shape[-2]
         slots = (steps * size + torch.arange(size, device=steps.device)) % self.recent.shape[-1]
         self.recent.index_copy_(-1, slots, log_costs.mT)

@@ -7,10 +7,10 @@ from torch import Tensor
 
 
 def ramp(progress: Tensor, share: float) -> Tensor:
-    """Rises from 0 to 1 over that share of the run."""
+    """Return a factor that rises from 0 to 1 over that share of the run."""
     return (progress / share).clamp_max(1) if share else torch.ones_like(progress)
 
 
 def first_epoch(share: float, epochs: int) -> int:
-    """The first, from 0, before which that share is done."""
+    """Return the first epoch, from 0, that starts after that share of the run."""
     return math.ceil(share * epochs - 1e-9)  # 0.07 × 100 rounds to more than 7.

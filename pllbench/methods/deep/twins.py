@@ -8,7 +8,7 @@ from pllbench.networks.backbone import Classifier
 
 
 class Twins(nn.Module):
-    """Each must meet the other only as a constant. Then one optimiser on the sum of losses equals one for each."""
+    """Two classifiers. If each meets the other only as a constant, one optimiser on the summed loss serves both."""
 
     def __init__(self, problem: Problem) -> None:
         super().__init__()
@@ -22,5 +22,5 @@ class Twins(nn.Module):
         return (self.first(inputs) + self.second(inputs)) / 2
 
     def call_in_subprocess(self, inputs: Tensor) -> Tensor:
-        """(..., B, 2, q). Tables with a row for each twin have that shape too."""
+        """Return each twin's logits, (..., B, 2, q). Tables with a row for each twin have that shape too."""
         return torch.stack([twin(inputs) for twin in self.both], -2)

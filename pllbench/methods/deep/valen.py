@@ -1,4 +1,8 @@
-"""VALEN: a variational model recovers each example's label distribution, which then teaches the classifier."""
+"""VALEN: a variational model recovers each example's label distribution, which then teaches the classifier.
+
+As in the released code, the neighbour graph is only a target to reconstruct, with no graph convolution. The authors'
+full-batch training on Soccer Player and Yahoo! News is not followed.
+"""
 
 import copy
 import math
@@ -66,7 +70,7 @@ class VALEN(DeepMethod):
 
     @classmethod
     def presets(cls, dataset: str, images: bool, candidates: str) -> dict[str, Any]:
-        """The authors' values. SVHN takes CIFAR-10's, and other tabular sets take Lost's."""
+        """Return the authors' values. SVHN takes CIFAR-10's, and other tabular sets take Lost's."""
         if not images:
             return {"rho": 0.2, "kappa": 0.01} if dataset in ("soccer-player", "yahoo-news") else {}
         values: dict[str, Any] = {"gamma": 10.0, "beta": 0.1, "kappa": 0.01}
@@ -124,7 +128,7 @@ class VALEN(DeepMethod):
 
 
 def _neighbours(points: np.ndarray, k: int) -> np.ndarray:
-    """Under a linear backbone, all settings of a search have the same features. They are searched once."""
+    """Return each point's neighbours. They are cached, as a search on a linear backbone repeats its features."""
     found = _found(hash_arrays(points), k)
     if not found:
         found.append(nearest_neighbours(points, k)[0])
@@ -145,20 +149,20 @@ def _dirichlet(concentration: Tensor) -> Tensor:
 
 
 def _concentration(encoded: Tensor, candidates: Tensor) -> Tensor:
-    """S·p / Σ S·p + 0.01 with no gradient through the sum, in a form that cannot underflow to 0/0."""
+    """Return S·p / Σ S·p + 0.01 with no gradient through the sum, in a form that cannot underflow to 0/0."""
     log_p = encoded.log_softmax(-1)
     return candidate_softmax(encoded.detach(), candidates) * (log_p - log_p.detach()).exp() + 0.01
 
 
 def _graph(batch: Batch) -> Tensor:
-    """The batch's B×B block of the neighbour graph, so that no n×n matrix is needed."""
+    """Return the batch's B×B block of the neighbour graph, so that no n×n matrix is needed."""
     linked = torch.cat([batch.rows.unsqueeze(-1), batch.state["neighbours"]], -1)
     matches = (linked.mT.unsqueeze(-1) == batch.rows[..., None, None, :]).sum(-3, dtype=batch.candidates.dtype)
     return matches / linked.shape[-1]
 
 
 def _divergence_from_flat_prior(encoded: Tensor) -> Tensor:
-    """The mean KL(Dir(a) ‖ Dir(1, …, 1)), with a = exp(encoded / 4) clipped to [0.01, 30]."""
+    """Return the mean KL(Dir(a) ‖ Dir(1, …, 1)), with a = exp(encoded / 4) clipped to [0.01, 30]."""
     a = (encoded / 4).clamp(math.log(0.01), math.log(30)).exp()
     total = a.sum(-1, keepdim=True)
     per_class = (a - 1) * (a.digamma() - total.digamma()) - a.lgamma()
