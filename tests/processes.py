@@ -41,7 +41,7 @@ def results(runs_dir):
     """Every record without its time, and every stored array: predictions, splits, candidate sets and generators."""
     found = {}
     for path in Path(runs_dir).glob("records/*/*.json"):
-        found[str(path.relative_to(runs_dir))] = json.loads(path.read_text()) | {"seconds": 0}
+        found[str(path.relative_to(runs_dir))] = json.loads(path.read_text()) | {"seconds": 0, "cpu_seconds": 0}
     for path in Path(runs_dir).rglob("*.npz"):
         with np.load(path) as arrays:
             contents = {name: (array.dtype.str, array.shape, array.tobytes()) for name, array in arrays.items()}

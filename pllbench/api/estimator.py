@@ -25,7 +25,7 @@ from pllbench.planning.learners import make_learner
 from pllbench.planning.method_specs import MethodSpec
 from pllbench.planning.protocol import BASE, load_protocol
 from pllbench.planning.request import Overrides
-from pllbench.planning.single import whole_set
+from pllbench.planning.single import for_one_model, whole_set
 from pllbench.training.data import TrainingData
 from pllbench.training.hardware import resolve_devices
 
@@ -181,7 +181,7 @@ def _learner(method: type[Method], given: dict[str, Any], tune: int | None, trai
         mean_candidates=train_set.candidates.sum(1).mean(),
         content_hash="",
     )
-    section = load_protocol(BASE, str).section("", data.kind)
+    section = for_one_model(load_protocol(BASE, str).section("", data.kind))
     section = section.model_copy(update={"tune": 0 if tune is None else whole_number(tune, "tune", 0)})
     overrides = Overrides({}, {method.name: check_assignments(method, given, method.name)}, {})
     learner = make_learner(

@@ -73,11 +73,14 @@ def execute_runs(task: Task, context: WorkerContext) -> list[Record]:
     context = context.with_checkpoint(
         task.key, inputs, learner.tuning and (context.stack_bytes, context.hardware.device == "cpu")
     )
-    oracle = true_sets(dataset, train_sets[0].rows) if learner.tuning and learner.tuning.criterion == "oracle" else None
-    searched = context.runs.read_record(runs[0].searching.key) if learner.tuning and learner.tuning.unvaried else None
-    models = fit(learner, train_sets, context, oracle, searched.selection if searched else None)
+    oracles, known = None, None
+    if learner.tuning and learner.tuning.criterion == "oracle":
+        oracles = [true_sets(dataset, train_set.rows) for train_set in train_sets]
+    if learner.tuning and learner.tuning.unvaried:
+        known = [record.selection if (record := context.runs.read_record(run.searching.key)) else None for run in runs]
+    models = fit(learner, train_sets, context, oracles, known)
     return [
-        record_model(run, trial, model, dataset, lambda: context.checkpoint.seconds / len(runs), context)
+        record_model(run, trial, model, dataset, 1 / len(runs), context)
         for run, trial, model in zip(runs, trials, models, strict=True)
     ]
 

@@ -3,7 +3,6 @@
 import math
 import platform
 import traceback
-from collections.abc import Callable
 from functools import cache
 from importlib.metadata import version
 from typing import Any
@@ -29,8 +28,9 @@ MOST_REPRESENTATIONS = 5000
 
 
 def record_model(
-    run: Run, trial: Trial, model: FittedModel, dataset: Dataset, seconds: Callable[[], float], context: WorkerContext
+    run: Run, trial: Trial, model: FittedModel, dataset: Dataset, share: float, context: WorkerContext
 ) -> Record:
+    """Score a model and store its record. `share` is the run's part of its task's time."""
     train, test = trial.split
     facts: dict[str, Any] = {
         "split_hash": hash_arrays(train, test),
@@ -43,7 +43,7 @@ def record_model(
     if embedding := context.data.source(dataset.info.name).get("embedding"):
         facts["details"] |= {"embedding": embedding}
     if model.failure:
-        return _write(run, context, status="failed", reason=model.failure, seconds=seconds(), **facts)
+        return _write(run, context, status="failed", reason=model.failure, **_times(context, share), **facts)
     recovered = np.full(len(dataset.labels), UNKNOWN_LABEL, np.int32)
     recovered[model.rows] = model.recovered
     arrays = {"predictions": model.predict(dataset.features[test]).astype(np.int32), "recovered": recovered[train]}
@@ -71,9 +71,13 @@ def record_model(
         total=len(test) if dataset.info.has_labels else 0,
         recovered_correct=int((model.recovered == dataset.labels[model.rows]).sum()),
         recovered_total=int((dataset.labels[model.rows] != UNKNOWN_LABEL).sum()),
-        seconds=seconds(),
+        **_times(context, share),
         **facts,
     )
+
+
+def _times(context: WorkerContext, share: float) -> dict[str, Any]:
+    return {"seconds": share * context.checkpoint.seconds, "cpu_seconds": share * context.checkpoint.cpu_seconds}
 
 
 def _curve(model: DeepModel, dataset: Dataset, test: np.ndarray) -> Curve:

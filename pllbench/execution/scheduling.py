@@ -85,17 +85,22 @@ def with_generators(tasks: Sequence[Task], runs_dir: Path) -> list[Task]:
 
 
 def _deep_tasks(learner: DeepLearner, runs: Sequence[Run], budget: int, on_gpu: bool) -> Iterator[Task]:
-    """Yield a task for each stack. A tuned run is a task by itself: the models of its search fill the stacks."""
+    """Yield a task for each stack.
+
+    The models of a full search fill the stacks, so such a run is a task by itself. Halving leaves few models for its
+    late rounds, so the folds of a cross-validation share a task.
+    """
+    shares_task = not learner.tuning or learner.tuning.strategy == "halving"
     by_batching: dict[object, list[Run]] = defaultdict(list)
     for run in runs:
         sampling = run.trial.sampling
         size_is_unknown = sampling.folds and sampling.setting.imbalance  # A long tail follows the fold's labels.
         batching = learner.training.batching(sampling.train_examples(run.trial.fold))
-        by_batching[run.key if size_is_unknown else batching].append(run)
+        by_batching[run.key if size_is_unknown else (batching, learner.tuning and run.trial.seed)].append(run)
     for alike in by_batching.values():
         footprint, steps = _cost(learner, alike[0].trial)
         capacity = footprint.capacity(budget, on_gpu)
-        for stack in footprint.stacks(alike, 0 if learner.tuning else budget, on_gpu):
+        for stack in footprint.stacks(alike, budget if shares_task else 0, on_gpu):
             models = len(stack) * _fits_per_run(stack[0])
             together = min(math.ceil(models), capacity)
             yield Task(

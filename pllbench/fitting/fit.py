@@ -1,6 +1,7 @@
 """The one way from a learner and its training sets to fitted models."""
 
 from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -8,47 +9,85 @@ import torch
 from pllbench.fitting.context import FitContext
 from pllbench.fitting.learner import ClassicalLearner, DeepLearner, Learner, searching_learner
 from pllbench.fitting.models import ClassicalModel, DeepModel, FittedModel
-from pllbench.fitting.selection import select
-from pllbench.fitting.stacks import new_trainer, train_stack
+from pllbench.fitting.rounds import run_classical, run_deep
+from pllbench.fitting.selection import Search
+from pllbench.fitting.stacks import group_into_stacks, new_trainer, train_stack
 from pllbench.methods.classical.memory import require_memory
 from pllbench.results.record import Selection
 from pllbench.training.data import TrainingData
 from pllbench.training.divergence import divergence_causes
 
 
+class _Fit(NamedTuple):
+    learner: Any  # With the settings that its search chose.
+    train_set: TrainingData
+    selection: Selection | None = None
+
+
 def fit(
     learner: Learner,
     train_sets: Sequence[TrainingData],
     context: FitContext,
-    oracle: np.ndarray | None = None,
-    known: Selection | None = None,
+    oracles: Sequence[np.ndarray] | None = None,
+    known: Sequence[Selection | None] | None = None,
 ) -> Sequence[FittedModel]:
-    """Fit a model to each training set. Deep ones train as one stack.
+    """Fit a model to each training set. Deep ones train in stacks.
 
-    A learner with a search takes one training set, and is fitted with its best setting, up to its best epoch.
-    `oracle` has the true label of each training row as a set, for the one criterion that reads them.
-    `known` is the outcome of the search, where an earlier fit has made it.
+    A learner with a search makes one for each training set, and is fitted with its best setting, up to its best epoch.
+    `oracles` have the true labels as sets, for the one criterion that reads them. `known` has the outcome of each
+    search that an earlier fit has made.
     """
-    selection = None
+    (examples, classes), shape = train_sets[0].candidates.shape, train_sets[0].features.shape[1:]
     if isinstance(learner, DeepLearner):
-        (examples, classes), shape = train_sets[0].candidates.shape, train_sets[0].features.shape[1:]
         footprint, device_memory = learner.footprint(shape, classes, examples), context.hardware.device_memory
         require_memory(footprint.least_bytes + (footprint.image_bytes if device_memory else 0), device_memory)
+    fits = [_Fit(learner, train_set) for train_set in train_sets]
     if learner.tuning:
-        (train_set,) = train_sets
-        searching, cost = searching_learner(learner), learner.tuning.search_cost(len(train_set.rows))
-        search_share = cost / (cost + 1)
-        selection, train_set = select(searching, train_set, context.for_part(0, search_share), oracle, known)
-        if learner.tuning.unvaried:
-            selection = _for_variant(selection, searching, learner, learner.tuning.unvaried)
-        learner, train_sets = learner.with_values(selection.chosen.settings), [train_set]
-        context = context.for_part(search_share, 1)
+        cost, blank = learner.tuning.search_cost(examples), [None] * len(train_sets)
+        fits = _searched(learner, train_sets, context.for_part(0, cost / (cost + 1)), oracles or blank, known or blank)
+        context = context.for_part(cost / (cost + 1), 1)
     if isinstance(learner, ClassicalLearner):
-        return [ClassicalModel(learner, train_set, selection) for train_set in train_sets]
-    epochs = [epoch for epoch in learner.curve_epochs() if not selection or epoch <= (selection.chosen.epoch or 0)]
-    trainer = new_trainer([(learner, train_set) for train_set in train_sets], context.hardware)
-    histories = train_stack(trainer, epochs, _predictions, context, "fit", in_detail=True)
-    models = [DeepModel(trainer, index, history, selection) for index, history in enumerate(histories)]
+        return [ClassicalModel(*each) for each in fits]
+    stacks = group_into_stacks([each[:2] for each in fits], context) if learner.tuning else [list(range(len(fits)))]
+    models: dict[int, DeepModel] = {}
+    for number, stack in enumerate(stacks):
+        part = context.for_part(number / len(stacks), (number + 1) / len(stacks))
+        models.update(zip(stack, _train([fits[index] for index in stack], part, f"fit {number}"), strict=True))
+    return [models[index] for index in range(len(fits))]
+
+
+def _searched(
+    learner: Learner,
+    train_sets: Sequence[TrainingData],
+    context: FitContext,
+    oracles: Sequence[np.ndarray | None],
+    known: Sequence[Selection | None],
+) -> list[_Fit]:
+    searching = searching_learner(learner)
+    searches = [Search(searching, *pair) for pair in zip(train_sets, oracles, strict=True)]
+    # A checkpoint's notes fit only the same searches, so one that became known meanwhile is still made.
+    numbers = context.checkpoint.notes.setdefault("searches", [n for n, each in enumerate(known) if each is None])
+    if isinstance(learner, ClassicalLearner):
+        for number in numbers:
+            run_classical(searches[number], context, f"search {number}")
+    elif numbers:
+        run_deep([searches[number] for number in numbers], context)
+    fits = []
+    for search, outcome in zip(searches, known, strict=True):
+        selection = outcome or search.selection()
+        if learner.tuning and learner.tuning.unvaried:
+            selection = _for_variant(selection, searching, learner, learner.tuning.unvaried)
+        fits.append(_Fit(learner.with_values(selection.chosen.settings), search.final_set, selection))
+    return fits
+
+
+def _train(fits: Sequence[_Fit], context: FitContext, stage: str) -> list[DeepModel]:
+    curve = fits[0].learner.curve_epochs()
+    stops = [(each.selection and each.selection.chosen.epoch) or curve[-1] for each in fits]
+    trainer = new_trainer([each[:2] for each in fits], context.hardware)
+    epochs = [epoch for epoch in curve if epoch <= max(stops)]
+    histories = train_stack(trainer, epochs, _predictions, context, stage, stops)
+    models = [DeepModel(trainer, index, histories[index], each.selection) for index, each in enumerate(fits)]
     if diverged := {index: model.diverged_by for index, model in enumerate(models) if model.diverged_by}:
         for index, cause in divergence_causes(trainer, diverged).items():
             models[index].failure = cause

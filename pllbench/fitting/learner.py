@@ -90,13 +90,25 @@ class DeepLearner:
             method = self.method(self.settings)
         return self.layout.apply(method) if self.layout else method
 
+    @cached_property
+    def _extra_epochs(self) -> int:
+        return self.new_method().extra_epochs
+
     def curve_epochs(self) -> list[int]:
         """List the epochs at which a curve is measured and a search may stop.
 
         None lies within a method's extra epochs.
         """
-        epochs, extra = self.training.epochs, self.new_method().extra_epochs
+        epochs, extra = self.training.epochs, self._extra_epochs
         return sorted({extra + math.ceil(epochs * point / CURVE_POINTS) for point in range(1, CURVE_POINTS + 1)})
+
+    def warm_up_share(self) -> float:
+        """Return the share of all epochs that passes before the method's mechanism and the full learning rate begin."""
+        method = self.new_method()
+        epochs = self.training.epochs + method.extra_epochs
+        share = method.warm_up_epochs(epochs) / epochs
+        # A mechanism that a short run never reaches is nothing to wait for.
+        return max(share if share < 1 else 0, self.training.lr_warm_up)
 
     def footprint(self, shape: Shape, classes: int, examples: int, call: Call = operator.call) -> Footprint:
         return _footprint(

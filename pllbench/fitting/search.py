@@ -7,12 +7,13 @@ from typing import Any, Literal
 import numpy as np
 
 from pllbench.data.splits import validation_folds
+from pllbench.fitting.halving import EPOCH_SHARES, round_sizes
 from pllbench.hashing import derive_seed
 from pllbench.methods.base import LogUniform, Range, Settings
 from pllbench.training_keys import Trait, keys_with
 
 Criterion = Literal["covering-rate", "approximated-accuracy", "oracle"]
-Strategy = Literal["random", "grid"]
+Strategy = Literal["random", "grid", "halving"]
 Values = dict[str, Any]  # Settings by key.
 
 
@@ -38,7 +39,10 @@ class Tuning(Settings):
     def search_cost(self, examples: int) -> float:
         """Return the cost of the search, counted in fits on all training rows."""
         folds, used = self.inner_folds_of(examples)
-        return self.budget * used * (1 - 1 / folds)
+        settings = float(self.budget)
+        if self.strategy == "halving":
+            settings = float(np.diff([0, *EPOCH_SHARES]) @ round_sizes(self.budget))
+        return settings * used * (1 - 1 / folds)
 
     def fitted_rows(self, examples: int) -> int:
         """Return how many of a trial's training rows the reported model trains on."""

@@ -19,6 +19,7 @@ from pllbench.training.hardware import Hardware
 from pllbench.training.trainer import Trainer
 from pllbench.training_keys import Trait, keys_with
 
+Sample = tuple[np.ndarray, np.ndarray, list[torch.Tensor]]
 MODELS_WORTH_A_BATCH = 8
 PER_MODEL_KEYS = keys_with(Trait.PER_MODEL)
 
@@ -54,22 +55,21 @@ def new_trainer(models: Sequence[tuple[DeepLearner, TrainingData]], hardware: Ha
     )
 
 
-def search_stacks(
-    learners: list[DeepLearner], folds: list[TrainingData], context: FitContext
-) -> list[list[tuple[int, TrainingData]]]:
-    """Return pairs of a learner's number and an inner fold, grouped into stacks."""
-    shape, (examples, classes) = folds[0].features.shape[1:], folds[0].candidates.shape
+def group_into_stacks(models: Sequence[tuple[DeepLearner, TrainingData]], context: FitContext) -> list[list[int]]:
+    """Return the numbers of the models in each stack."""
+    learners, train_sets = [learner for learner, _ in models], [train_set for _, train_set in models]
+    shape, (examples, classes) = train_sets[0].features.shape[1:], train_sets[0].candidates.shape
     on_gpu, stacks = context.hardware.device != "cpu", []
     for numbers in _alike(learners, shape, classes, examples):
         learner = learners[numbers[0]]
         # A CPU gains more from one batch for the whole stack than from a larger stack.
-        by_fold = not on_gpu and len(numbers) >= MODELS_WORTH_A_BATCH
-        groups: dict[object, list[tuple[int, TrainingData]]] = defaultdict(list)
-        for fold in folds:
-            groups[fold if by_fold else learner.training.batching(len(fold.rows))] += [(n, fold) for n in numbers]
-        for pairs in groups.values():
-            train_sets = len({fold for _, fold in pairs})
-            stacks += learner.footprint(shape, classes, examples).stacks(pairs, context.stack_bytes, on_gpu, train_sets)
+        by_set = not on_gpu and len(numbers) / len({train_sets[n] for n in numbers}) >= MODELS_WORTH_A_BATCH
+        groups: dict[object, list[int]] = defaultdict(list)
+        for n in numbers:
+            groups[train_sets[n] if by_set else learner.training.batching(len(train_sets[n].rows))].append(n)
+        for group in groups.values():
+            sets = len({train_sets[n] for n in group})
+            stacks += learner.footprint(shape, classes, examples).stacks(group, context.stack_bytes, on_gpu, sets)
     return stacks
 
 
@@ -95,45 +95,68 @@ def _alike(learners: list[DeepLearner], shape: Shape, classes: int, examples: in
 
 def train_stack(
     trainer: Trainer,
-    epochs: list[int],
+    epochs: Sequence[int],
     summarise: Callable[[TrainingData, np.ndarray], Any],
     context: FitContext,
     stage: str,
-    in_detail: bool = False,
+    stops: Sequence[int] = (),
 ) -> list[History]:
-    """Train a stack.
+    """Train a stack up to the last of `epochs`.
 
-    At each of `epochs`, summarise the scores of the evaluation rows in types that a checkpoint holds.
+    At each of them, the scores of the evaluation rows are summarised, in types that a checkpoint holds. For models that
+    are to be reported, `stops` has each one's last epoch. Their histories are fuller, and they end with its weights.
     """
     notes = context.checkpoint.notes
-    histories = [History(*each) for each in notes.setdefault(stage, [([], {}, {}, {}) for _ in trainer.train_sets])]
-    samples = _samples(trainer) if in_detail else {}
+    if not context.checkpoint.has(stage):
+        notes[stage] = [([], {}, {}, {}) for _ in trainer.train_sets], {}
+    histories, stopped = [History(*each) for each in notes[stage][0]], notes[stage][1]
+    samples = _samples(trainer) if stops else {}
     with context.checkpoint.resuming(stage, trainer) as pause:
+        first = trainer.steps_done // trainer.steps_per_epoch - max(len(history.losses) for history in histories)
         for epoch in trainer.train(pause):
-            for history, loss in zip(histories, trainer.losses(), strict=True):
-                history.losses.append(loss)
-            for model, scores in _eval_scores(trainer) if epoch in epochs else ():
-                is_finite = np.isfinite(scores).all()
-                histories[model].points[epoch] = summarise(trainer.train_sets[model], scores) if is_finite else None
-            if in_detail:
-                _note_logged(trainer, histories, epoch)
-            for model, (rows, candidates, chunks) in samples.items() if epoch in epochs else ():
-                scores = trainer.scores(model, rows, map(torch.clone, chunks))  # A network may edit its inputs.
-                histories[model].recovered[epoch] = torch.tensor(best_candidate(scores, candidates))
-            if epoch == epochs[-1] or (epoch in epochs and all(history.diverged_by for history in histories)):
+            going = {model: history for model, history in enumerate(histories) if model not in stopped}
+            for model, loss in enumerate(trainer.losses()):
+                if model in going:
+                    going[model].losses.append(loss)
+            if stops:
+                _note_logged(trainer, going, epoch)
+            if epoch in epochs:
+                _note_point(trainer, going, epoch, summarise, samples)
+            if epoch == epochs[-1] or (epoch in epochs and all(history.diverged_by for history in going.values())):
                 break
-            context.progress(epoch / epochs[-1])
+            for model in (model for model, stop in enumerate(stops) if stop == epoch):
+                stopped[model] = [tensor.clone() for tensor in trainer.weights(model)]
+            context.progress((epoch - first) / (epochs[-1] - first))
+    for model, weights in stopped.items():
+        for tensor, saved in zip(trainer.weights(model), weights, strict=True):
+            tensor.copy_(saved)
     del notes[stage]
     return histories
 
 
-def _note_logged(trainer: Trainer, histories: list[History], epoch: int) -> None:
+def _note_point(
+    trainer: Trainer,
+    histories: dict[int, History],
+    epoch: int,
+    summarise: Callable[[TrainingData, np.ndarray], Any],
+    samples: dict[int, Sample],
+) -> None:
+    for model, scores in _eval_scores(trainer, histories):
+        is_finite = np.isfinite(scores).all()
+        histories[model].points[epoch] = summarise(trainer.train_sets[model], scores) if is_finite else None
+    for model in samples.keys() & histories.keys():
+        rows, candidates, chunks = samples[model]
+        scores = trainer.scores(model, rows, map(torch.clone, chunks))  # A network may edit its inputs.
+        histories[model].recovered[epoch] = torch.tensor(best_candidate(scores, candidates))
+
+
+def _note_logged(trainer: Trainer, histories: dict[int, History], epoch: int) -> None:
     for name, means in trainer.logged.means().items():
-        for history, mean in zip(histories, means, strict=True):
-            history.logged.setdefault(name, {})[epoch] = mean
+        for model, history in histories.items():
+            history.logged.setdefault(name, {})[epoch] = means[model]
 
 
-def _samples(trainer: Trainer) -> dict[int, tuple[np.ndarray, np.ndarray, list[torch.Tensor]]]:
+def _samples(trainer: Trainer) -> dict[int, Sample]:
     """Return each model's sampled rows, their candidates and their standardised inputs, if it has a curve."""
     samples = {}
     for model, train_set in enumerate(trainer.train_sets):
@@ -144,10 +167,10 @@ def _samples(trainer: Trainer) -> dict[int, tuple[np.ndarray, np.ndarray, list[t
     return samples
 
 
-def _eval_scores(trainer: Trainer) -> Iterator[tuple[int, np.ndarray]]:
-    for train_set in dict.fromkeys(train_set for train_set in trainer.train_sets if len(train_set.eval_rows)):
-        models = [model for model, own in enumerate(trainer.train_sets) if own is train_set]
-        is_shared = trainer.method.shares_batch and len(models) > 1
-        chunks = list(trainer.chunks(models[0], train_set.eval_rows)) if is_shared else None
-        for model in models:
-            yield model, trainer.scores(model, train_set.eval_rows, chunks)
+def _eval_scores(trainer: Trainer, wanted: Collection[int]) -> Iterator[tuple[int, np.ndarray]]:
+    for train_set in dict.fromkeys(trainer.train_sets[model] for model in wanted):
+        if len(rows := train_set.eval_rows):
+            models = [model for model in wanted if trainer.train_sets[model] is train_set]
+            chunks = list(trainer.chunks(models[0], rows)) if trainer.method.shares_batch and len(models) > 1 else None
+            for model in models:
+                yield model, trainer.scores(model, rows, chunks)

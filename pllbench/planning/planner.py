@@ -65,9 +65,7 @@ def make_plan(request: Request, store: DataStore, protocol: Protocol | None = No
     if request.imbalance and (real := [data.name for data in datasets if data.has_candidates]):
         notices.append(f"--imbalance is for fully labelled sets, and changes nothing on {', '.join(real)}.")
 
-    sections = [
-        protocol.section(data.name, data.kind, data.is_users).model_copy(update=overrides.tuning) for data in datasets
-    ]
+    sections = [protocol.section_for(data, overrides.tuning) for data in datasets]
     if (request.select or request.strategy) and not any(section.tune for section in sections):
         raise InputError("--select and --strategy shape a search, and nothing is tuned here. Add --tune N.")
     failures: dict[str, str] = {}

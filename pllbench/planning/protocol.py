@@ -12,7 +12,7 @@ from pllbench.candidates.generators import FlipRule
 from pllbench.candidates.setting import CandidateSetting
 from pllbench.candidates.spelling import parse_setting
 from pllbench.data.catalogue import CATALOGUE
-from pllbench.data.dataset import Kind
+from pllbench.data.dataset import DatasetInfo, Kind
 from pllbench.data.entries import AnnotatedEntry
 from pllbench.errors import InputError, within
 from pllbench.external.loading import method_plugins, names_a_file
@@ -39,6 +39,7 @@ from pllbench.validation import validate
 
 SHIPPED = Path(__file__).parents[1] / "protocols"
 BASE = "paper"
+HALVING_EXAMPLES = 10_000
 # In a protocol's list of methods, each stands for all built-in methods of its kind.
 KINDS = {
     "deep": [name for name, method in METHODS.items() if is_deep(method)],
@@ -130,6 +131,15 @@ class Protocol:
             if scope in scopes:
                 values = _merged(values, table | ({"steps": None} if "epochs" in table else {}))
         return Section.model_validate(values)
+
+    def section_for(self, data: DatasetInfo, flags: Values) -> Section:
+        """Return a data set's section, with the keys that flags give.
+
+        On large sets `paper` halves. The protocols that extend it do not, so that their runs keep their keys.
+        """
+        halves = self.path == SHIPPED / f"{BASE}.toml" and data.examples > HALVING_EXAMPLES
+        section = self.section(data.name, data.kind, data.is_users)
+        return section.model_copy(update=({"strategy": "halving"} if halves else {}) | flags)
 
 
 def shipped_protocols() -> dict[str, Path]:

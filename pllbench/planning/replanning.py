@@ -115,8 +115,9 @@ class Replanner:
         """Return the protocol's part of the fingerprint. Flags that `run` would now refuse are emptied in `flags`."""
         request, then = narrowed_request(cell, plan), cell.identity
         asked: dict[str, str] = {key: request[key][0] for key in ("tune", "select", "strategy") if key in request}
-        section = self.planned.protocol.section(data.name, data.kind, data.is_users)
-        section = section.model_copy(update=validate(Section, asked, "flags").model_dump(include=set(asked)))
+        section = self.planned.protocol.section_for(
+            data, validate(Section, asked, "flags").model_dump(include=set(asked))
+        )
         if not section.tune:
             flags |= {"select": [], "strategy": []}
         sampling = make_sampling(data, drawn_setting(CandidateSetting.read(cell.candidates), cell.role), section)

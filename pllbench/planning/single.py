@@ -11,6 +11,7 @@ from pllbench.fitting.learner import Learner
 from pllbench.planning.learners import make_learner
 from pllbench.planning.method_specs import ALL
 from pllbench.planning.planner import with_methods
+from pllbench.planning.protocol import Section
 from pllbench.planning.request import Request, parse_overrides
 from pllbench.planning.sampling import Sampling
 from pllbench.planning.shadowing import shadow_notices
@@ -18,6 +19,12 @@ from pllbench.planning.shadowing import shadow_notices
 
 def whole_set(data: DatasetInfo) -> Sampling:
     return Sampling(data, CandidateSetting(NATURAL), folds=0, train_subset=None, generator=None)
+
+
+def for_one_model(section: Section) -> Section:
+    """Halve unless the protocol names a strategy, and train on the validation rows too, since they need labels."""
+    strategy = section.strategy if "strategy" in section.model_fields_set else "halving"
+    return section.model_copy(update={"strategy": strategy, "refit": True})
 
 
 def planned_learner(request: Request, store: DataStore, data: DatasetInfo) -> tuple[Learner, list[str]]:
@@ -32,10 +39,7 @@ def planned_learner(request: Request, store: DataStore, data: DatasetInfo) -> tu
     overrides = parse_overrides(replace(request, set=assignments), protocol.specs)
     for other in overrides.by_method.keys() - {name, spec.follows}:
         raise InputError(f"--set names {other}, and the method to fit is {name}. Leave it out.")
-    # The model is to label every row, so it trains on the validation rows too.
-    section = protocol.section(data.name, data.kind, data.is_users).model_copy(
-        update=overrides.tuning | {"refit": True}
-    )
+    section = for_one_model(protocol.section_for(data, overrides.tuning))
     if section.tune and section.select == "oracle":
         raise InputError("The protocol selects by true labels, which `fit` never reads. Add --select covering-rate.")
     if request.select and not section.tune:

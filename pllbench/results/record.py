@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-RECORD_FORMAT = 1
+RECORD_FORMAT = 2
 MOST_SAMPLED_ROWS = 500  # Scoring all training rows at every point of a curve would slow a short training.
 
 
@@ -44,6 +44,7 @@ class SearchResult(Stored):
     settings: dict[str, Any]  # The searched keys.
     score: float | None  # The criterion on the validation rows, from 0 to 1. None if it diverged or declined.
     epoch: int | None = None
+    round: int | None = None  # Under halving, the last that it reached, from 1. Its score is from that round.
 
 
 class Selection(Stored):
@@ -77,7 +78,8 @@ class Record(Stored):
     curve: Curve | None = None
     selection: Selection | None = None
     details: dict[str, Any] = {}  # What the method or the candidate generator chose or found.
-    seconds: float = 0.0  # A stack's time is shared equally among its members.
+    seconds: float = 0.0  # Wall time. Runs that train together share theirs equally.
+    cpu_seconds: float = Field(default=0.0, ge=0, allow_inf_nan=False)  # Processor time. Format 1 has none.
     environment: dict[str, Any] = {}  # Device, threads, precision and versions.
     is_shipped: bool = False  # Taken from pllbench's baselines. It then has no time.
 

@@ -16,7 +16,7 @@ import torch
 from pllbench.files import atomic_file
 from pllbench.training.trainer import Trainer
 
-NOTES_FORMAT = 3  # A checkpoint is no result: one of another format only means that its run starts again.
+NOTES_FORMAT = 4  # A checkpoint is no result: one of another format only means that its run starts again.
 HEADER = b"pllbench checkpoint 1\n"
 
 
@@ -48,16 +48,26 @@ class Checkpoint:
         self.notes: dict[str, Any] = self.stored.get("notes", {})  # Tensors and plain values only.
         self.saved_at = time.monotonic()
         self.started_at = self.saved_at - self.stored.get("seconds", 0.0)
+        self.cpu_started_at = time.process_time() - self.stored.get("cpu_seconds", 0.0)
 
     @property
     def seconds(self) -> float:
         """Return the time spent on this task, before any interruption too."""
         return time.monotonic() - self.started_at
 
+    @property
+    def cpu_seconds(self) -> float:
+        """Return the processor time of all threads, which depends far less on other load than `seconds` does."""
+        return time.process_time() - self.cpu_started_at
+
+    def has(self, stage: str) -> bool:
+        """Tell whether the work was saved in the middle of this stage."""
+        return self.stored.get("stage") == stage
+
     @contextmanager
     def resuming(self, stage: str, trainer: Trainer) -> Iterator[Callable[[], None]]:
         """Put the trainer where this stage was saved, and give it its `pause`."""
-        if self.stored.get("stage") == stage:
+        if self.has(stage):
             trainer.restore(self.stored.pop("trainer"))
         self.policy.training = True
         try:
@@ -69,7 +79,7 @@ class Checkpoint:
         """Save if it is time, and stop if that was asked. Call it wherever the work could be resumed."""
         if self.path and (self.policy.stop or time.monotonic() - self.saved_at >= self.policy.every_seconds):
             state = {"basis": self.basis, "notes": self.notes, "seconds": self.seconds, "stage": stage}
-            self._save(self.path, state | {"trainer": trainer and trainer.snapshot()})
+            self._save(self.path, state | {"cpu_seconds": self.cpu_seconds, "trainer": trainer and trainer.snapshot()})
             self.saved_at = time.monotonic()
         if self.policy.stop:
             raise KeyboardInterrupt

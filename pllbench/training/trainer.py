@@ -123,6 +123,24 @@ class Trainer:
         for tensor, saved in zip(self._changing_tensors(), snapshot["tensors"], strict=True):
             tensor.copy_(saved)
 
+    def model_state(self, model: int) -> dict[str, Any]:
+        """Copy one model between epochs, so that it can go on in another stack."""
+        counters = {"steps": self.steps_done, "phase": self.phase, "draws": self.streams.draws}
+        return counters | {"tensors": [tensor.to(CPU, copy=True) for tensor in self._model_tensors(model)]}
+
+    @torch.no_grad()
+    def load_models(self, states: Sequence[dict[str, Any]]) -> None:
+        """Go on from a `model_state` for each model. They must all be at the same step."""
+        self.steps_done, self.streams.draws = states[0]["steps"], states[0]["draws"]
+        self._start_phase(states[0]["phase"])
+        for model, state in enumerate(states):
+            for tensor, saved in zip(self._model_tensors(model), state["tensors"], strict=True):
+                tensor.copy_(saved)
+
+    def weights(self, model: int) -> list[Tensor]:
+        """Return one model's parameters and buffers. They share their memory with the stack."""
+        return [tensor.detach() for tensor in (*self.singles[model].parameters(), *self.singles[model].buffers())]
+
     def losses(self) -> list[float]:
         """Return each model's mean loss over the last epoch."""
         return (self.loss_sums / self.steps_per_epoch).tolist()
@@ -143,6 +161,16 @@ class Trainer:
     def _changing_tensors(self) -> list[Tensor]:
         network = [*self.network.parameters(), *self.network.buffers()]
         return [*network, *self.optimiser.tensors(), *self.state.values(), self.loss_sums]
+
+    def _model_tensors(self, model: int) -> list[Tensor]:
+        """Return views of one model's weights, optimiser state and tables, in shapes that no stack's layout affects."""
+        own, moments = dict(self.singles[model].named_parameters()), []
+        for index, (name, stacked) in enumerate(self.parameters.items()):
+            # A moment is laid out like its stacked parameter, of which the model's own is a view.
+            view = own[name].shape, own[name].stride(), own[name].storage_offset() - stacked.storage_offset()
+            moments += [each[index].as_strided(*view) for each in self.optimiser.moments]
+        tables = [table[self._lines(model)] for table in self.state.values()]
+        return [*self.weights(model), *moments, self.optimiser.steps, *tables]
 
     def _start_phase(self, phase: int) -> None:
         self.phase = phase

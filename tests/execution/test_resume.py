@@ -20,7 +20,7 @@ SMALL = "--protocol quick --epochs 2 --set batch_size=25"
 
 
 def timeless(runs_dir):
-    return {key: record | {"seconds": 0} for key, record in records(runs_dir).items()}
+    return {key: record | {"seconds": 0, "cpu_seconds": 0} for key, record in records(runs_dir).items()}
 
 
 @pytest.fixture

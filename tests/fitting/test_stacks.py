@@ -12,7 +12,7 @@ from pllbench.fitting.context import FitContext
 from pllbench.fitting.fit import fit
 from pllbench.fitting.learner import new_learner
 from pllbench.fitting.search import Tuning
-from pllbench.fitting.stacks import new_trainer, search_stacks
+from pllbench.fitting.stacks import group_into_stacks, new_trainer
 from pllbench.training.data import TrainingData
 from pllbench.training.hardware import Hardware
 from tests.support import BY_FEATURE, CLASSES, DEEP, METHODS, SHORT_SCHEDULES, Operations, blobs
@@ -40,11 +40,11 @@ def stack_sizes(method, settings, **shared):
     """Of a search over those settings, once each of its models is seen to equal its single run."""
     start = new_learner(method, SHORT | SHORT_SCHEDULES.get(method.name, {}) | shared).probed((8,), CLASSES)
     learners = [start.with_values(values) for values in settings]
-    stacks = search_stacks(learners, [LESSON], FitContext())
+    stacks = group_into_stacks([(learner, LESSON) for learner in learners], FitContext())
     for stack in stacks:
-        trainer = new_trainer([(learners[number], train_set) for number, train_set in stack], Hardware())
+        trainer = new_trainer([(learners[number], LESSON) for number in stack], Hardware())
         list(trainer.train())
-        for index, (number, _) in enumerate(stack):
+        for index, number in enumerate(stack):
             (alone,) = fit(learners[number], [LESSON], FitContext())
             np.testing.assert_allclose(trainer.scores(index, np.arange(96)), alone.scores(FEATURES), atol=1e-3)
     return [len(stack) for stack in stacks]

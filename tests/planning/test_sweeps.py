@@ -3,7 +3,6 @@ from pathlib import Path
 import pytest
 
 from pllbench import read_runs
-from pllbench.fitting import selection
 from tests.support import accuracy_rows, records
 from tests.test_docs import blocks
 
@@ -30,7 +29,7 @@ def test_variants_start_from_the_search_of_their_own_trial(run, monkeypatch):
     sweep = " --sweep lw.lr=0.02 --from-tuned lw"
     assert "may repeat their search" in run(f"{tuned}{sweep} --runs-dir first").stderr
     run(tuned)
-    monkeypatch.setattr(selection, "_deep_credits", None)  # No search is made again.
+    monkeypatch.setattr("pllbench.fitting.fit.run_deep", None)  # No search is made again.
     assert "5 to do, 5 done" in run(tuned + sweep).stdout
     runs = read_runs()
     varied, variants = runs[runs.method == "lw"], runs[runs.method == "lw+lr=0.02"]

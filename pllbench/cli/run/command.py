@@ -65,7 +65,11 @@ def _parse_shard(ctx: click.Context, option: click.Parameter, text: str | None) 
     type=click.Choice(["covering-rate", "approximated-accuracy", "oracle"], case_sensitive=False),
     help="How a search judges a setting. Default: covering-rate. Only oracle reads true labels.",
 )
-@click.option("--strategy", type=click.Choice(["random", "grid"], case_sensitive=False), help="Default: random.")
+@click.option(
+    "--strategy",
+    type=click.Choice(["random", "grid", "halving"], case_sensitive=False),
+    help="How a search spends its budget. Default: random; under `paper`, halving on sets of over 10,000 rows.",
+)
 @click.option("--baselines", is_flag=True, help="Take the shipped records that fit, and train only the rest.")
 @click.option("--name", metavar="EXPERIMENT", help="Default: the protocol's name, plus overrides for every method.")
 @click.option("--device", cls=ListOption, metavar="D...", help="cpu, cuda, cuda:N or all. Default: CUDA if present.")

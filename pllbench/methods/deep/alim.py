@@ -36,6 +36,9 @@ class ALIM(NoisyPiCO):
     settings: ALIMSettings
     search = PiCO.search | {"start": [0.06, 0.12, 0.24, 0.3, 0.42]}
 
+    def warm_up_epochs(self, epochs: int) -> float:
+        return max(self.settings.warm_up, self.settings.start * epochs)
+
     def build(self, problem: Problem) -> nn.Module:
         return ALIMNetwork(problem, self.settings)
 

@@ -30,6 +30,9 @@ class CAVL(PRODEN):
     settings: CAVLSettings
     fresh_pass = True
 
+    def warm_up_epochs(self, epochs: int) -> float:
+        return self.settings.warm_up
+
     def update(self, logits: Tensor, batch: Batch) -> State:
         values = logits * (1 - logits).abs()
         released = self.settings.rule == "released"

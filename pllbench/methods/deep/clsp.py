@@ -34,6 +34,9 @@ class CLSP(PRODEN):
     settings: CLSPSettings
     search = {"neighbours": [5, 50], "pruned_share": [0.1, 0.2, 0.4, 0.6]}
 
+    def warm_up_epochs(self, epochs: int) -> float:
+        return self.settings.warm_up * epochs
+
     @classmethod
     def presets(cls, dataset: str, images: bool, candidates: str) -> dict[str, Any]:
         values: dict[str, Any] = {"warm_up": 0.1} if images else {}

@@ -31,6 +31,9 @@ class ConformalCleaning(PRODEN):
     settings: ConformalSettings
     search = {"significance": [0.01, 0.05, 0.1, 0.2]}
 
+    def warm_up_epochs(self, epochs: int) -> float:
+        return self.settings.warm_up * epochs
+
     def build(self, problem: Problem) -> nn.Module:
         network = super().build(problem)
         # A label's p-value is above k/(m + 1) if its probability reaches bars[k]. All zeros keep every label.

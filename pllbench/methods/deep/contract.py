@@ -117,6 +117,11 @@ class DeepMethod(Method):
         """Each new phase starts with a new optimiser."""
         return 0
 
+    def warm_up_epochs(self, epochs: int) -> float:
+        """Return how many of a run's epochs pass before the method's own mechanism begins. Halving waits for it."""
+        changes = (epoch for epoch in range(1, epochs) if self.phase(epoch) != self.phase(epoch - 1))
+        return max([self.extra_epochs, *changes])
+
     def before_epoch(self, epoch: int, model: Model) -> None:
         """The place for work on a whole table."""
 

@@ -37,6 +37,9 @@ class CroSel(CC):
     views = ("strong",)
     noise = 2 * BETA_NOISE
 
+    def warm_up_epochs(self, epochs: int) -> float:
+        return max(self.settings.warm_up * epochs, self.settings.memory)
+
     @classmethod
     def presets(cls, dataset: str, images: bool, candidates: str) -> dict[str, Any]:
         return {"consistency_weight": 1.0} if dataset == "cifar100" else {}

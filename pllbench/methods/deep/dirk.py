@@ -74,6 +74,9 @@ class DIRK(DeepMethod):
         super().__init__(settings)
         self.views = (settings.distilled_view, *([settings.anchor_view] if settings.contrastive_weight else []))
 
+    def warm_up_epochs(self, epochs: int) -> float:
+        return self.settings.warm_up
+
     @classmethod
     def presets(cls, dataset: str, images: bool, candidates: str) -> dict[str, Any]:
         return {"distilled_view": "crop+cutout", "anchor_view": "resized-crop+jitter"} if dataset in GREY_SETS else {}

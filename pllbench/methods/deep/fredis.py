@@ -46,6 +46,9 @@ class FREDIS(DeepMethod):
         "dec": [1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 0.1],
     }
 
+    def warm_up_epochs(self, epochs: int) -> float:
+        return self.settings.interval
+
     def build(self, problem: Problem) -> nn.Module:
         network = super().build(problem)
         network.register_buffer("theta", torch.tensor(self.settings.theta))

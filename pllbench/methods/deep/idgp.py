@@ -52,6 +52,9 @@ class IDGP(DeepMethod):
         "gamma": [0.01, 0.1, 1.0],
     }
 
+    def warm_up_epochs(self, epochs: int) -> float:
+        return self.settings.warm_up
+
     def build(self, problem: Problem) -> nn.Module:
         return IDGPNetwork(problem)
 

@@ -33,6 +33,9 @@ class IRNet(PiCO):
     search = {"start": [0.1, 0.2, 0.4], "margin": [0.002, 0.008, 0.02, 0.05], "contrastive_weight": [0.5, 1.0]}
     views = ("strong", "weak")
 
+    def warm_up_epochs(self, epochs: int) -> float:
+        return max(self.settings.warm_up, self.settings.start * epochs)
+
     @classmethod
     def presets(cls, dataset: str, images: bool, candidates: str) -> dict[str, Any]:
         return {"margin": 0.002} if dataset == "cifar100" else {}

@@ -41,6 +41,9 @@ class NEPLL(DeepMethod):
     views = ("strong",)
     noise = 2 * BETA_NOISE
 
+    def warm_up_epochs(self, epochs: int) -> float:
+        return self.settings.warm_up * epochs
+
     def build(self, problem: Problem) -> nn.Module:
         network = Twins(problem)
         for twin in network.both:

@@ -79,6 +79,9 @@ class PiCO(DeepMethod):
     }
     views: tuple[View, ...] = ("strong",)
 
+    def warm_up_epochs(self, epochs: int) -> float:
+        return self.settings.warm_up
+
     def build(self, problem: Problem) -> nn.Module:
         return PiCONetwork(problem, self.settings)
 

@@ -37,6 +37,9 @@ class PiCOPlus(NoisyPiCO):
         "reliable_weight": [2.0, 3.0, 5.0],
     }
 
+    def warm_up_epochs(self, epochs: int) -> float:
+        return max(self.settings.warm_up, self.settings.neighbours_start * epochs)
+
     def build(self, problem: Problem) -> nn.Module:
         return PiCONetwork(problem, self.settings, ("labels", "reliable_labels"))
 

@@ -1,5 +1,7 @@
 """POP: PRODEN on candidate sets from which unlikely labels are removed for good."""
 
+import math
+
 import torch
 from pydantic import Field
 from torch import Tensor, nn
@@ -34,6 +36,9 @@ class POP(PRODEN):
         "theta": LogUniform(low=3.16e-5, high=3.16e-3),
         "inc": LogUniform(low=3.16e-5, high=3.16e-3),
     }
+
+    def warm_up_epochs(self, epochs: int) -> float:
+        return math.ceil(self.settings.warm_up / self.settings.window) * self.settings.window + 1
 
     def build(self, problem: Problem) -> nn.Module:
         network = super().build(problem)

@@ -108,6 +108,9 @@ class TERIAL(DeepMethod):
                 "Set loss_on=routed or independence_of=routed too, or leave it out."
             )
 
+    def warm_up_epochs(self, epochs: int) -> float:
+        return self.settings.routing_start * epochs
+
     @classmethod
     def presets(cls, dataset: str, images: bool, candidates: str) -> dict[str, Any]:
         if images:

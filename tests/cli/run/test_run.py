@@ -137,7 +137,10 @@ def test_damaged_files_are_made_again_alike(run):
     for path in (damaged, *Path("runs/trials").iterdir()):
         path.write_bytes(path.read_bytes()[:50])
     assert "1 to do, 4 done" in run(f"{TOY} --methods valen").stdout
-    assert records()[damaged.stem] | {"seconds": 0} == before[damaged.stem] | {"seconds": 0}
+    assert records()[damaged.stem] | {"seconds": 0, "cpu_seconds": 0} == before[damaged.stem] | {
+        "seconds": 0,
+        "cpu_seconds": 0,
+    }
 
 
 def test_a_stack_that_runs_out_of_memory_is_split_for_good(run, monkeypatch):
