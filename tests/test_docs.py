@@ -41,6 +41,14 @@ def test_generated_parts_are_current(page):
     assert page.read_text(encoding="utf-8") == generate.regenerated(page), "Run `make docs`."
 
 
+def test_pages_that_the_source_names_exist():
+    files = [*ROOT.glob("pllbench/**/*.py"), *ROOT.glob("pllbench/**/*.toml"), *ROOT.glob("benchmarks/*.py")]
+    texts = "\n".join(file.read_text(encoding="utf-8") for file in files)
+    named = re.findall(r"\b(?:docs|reports)/[\w-]+\.md", texts)
+    assert named
+    assert [page for page in named if not (ROOT / page).exists()] == []
+
+
 def test_the_catalogue_is_listed():
     text = (ROOT / "docs/data.md").read_text(encoding="utf-8")
     assert [name for name in CATALOGUE if f"`{name}`" not in text] == []

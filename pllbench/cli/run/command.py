@@ -35,7 +35,7 @@ def _parse_shard(ctx: click.Context, option: click.Parameter, text: str | None) 
     cls=ListOption,
     separate=separate_settings,
     metavar="SPEC...",
-    help="Other candidate settings, such as instance-dependent, flip:0.3, uniform, noisy:0.2. See docs/candidates.md.",
+    help="Other candidate settings, such as instance-dependent, flip:0.3 or noisy:0.2. See docs/experiments.md.",
 )
 @click.option(
     "--imbalance", cls=ListOption, type=float, metavar="RATIO...", help="Long-tailed training sets, such as 100."
@@ -86,7 +86,7 @@ def _parse_shard(ctx: click.Context, option: click.Parameter, text: str | None) 
     "--accelerate",
     cls=ListOption,
     type=click.Choice(["bf16", "compile", "cuda-graphs"], case_sensitive=False),
-    help="Optional ways to run the step. See docs/speed.md.",
+    help="Optional ways to run the step. See docs/training.md.",
 )
 @click.option(
     "--checkpoint-every",

@@ -1,4 +1,7 @@
-"""ALIM: PiCO with mixup, in which a non-candidate counts ω times as much as a candidate."""
+"""ALIM: PiCO with mixup, in which a non-candidate counts ω times as much as a candidate.
+
+As in the authors' code, ω is at most 1. It also weighs the prediction that labels the keys and prototypes.
+"""
 
 from typing import Literal
 
@@ -46,7 +49,7 @@ class ALIM(NoisyPiCO):
         return super().initial_state(candidates) | {"margins": torch.ones(len(candidates))}
 
     def before_epoch(self, epoch: int, model: Model) -> None:
-        """ω is the η-quantile of the margins, so that about a share η of the targets leaves its candidate set."""
+        """Set ω to the η-quantile of the margins, so that about a share η of the targets leaves its candidate set."""
         if epoch and self.settings.noise_rate:
             margins = model.state["margins"].sort().values
             model.network.trust.copy_(margins[int(self.settings.noise_rate * len(margins))])

@@ -1,4 +1,8 @@
-"""CLSP: PRODEN on sets that have lost the candidates which most of an example's neighbours lack."""
+"""CLSP: PRODEN on sets that have lost the candidates which most of an example's neighbours lack.
+
+It compares standardised rows, or on images its own features, by their cosine. The paper uses pretrained features: run
+it on an embedded set for that. The defaults are the authors' cautious ones. With flips they use k = 150, τ = 0.6.
+"""
 
 from typing import Any
 
@@ -62,7 +66,7 @@ class CLSP(PRODEN):
 
 
 def pruned(features: np.ndarray, candidates: np.ndarray, neighbours: int, share: float) -> np.ndarray:
-    """The boolean sets without each one's ⌈τ(|S| − 1)⌉ most opposed candidates. Those in a tie stay."""
+    """Return the boolean sets without each one's ⌈τ(|S| − 1)⌉ most opposed candidates. Those in a tie stay."""
     found, _ = nearest_neighbours(unit_rows(features), neighbours)
     lacking = neighbour_graph(found, np.ones(found.shape, np.float32)) @ (~candidates).astype(np.float32)
     votes = np.where(candidates, lacking, -1)

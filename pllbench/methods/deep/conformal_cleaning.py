@@ -1,4 +1,8 @@
-"""Conformal candidate cleaning: PRODEN, whose weights keep to the candidates in a conformal prediction set."""
+"""Conformal candidate cleaning: PRODEN, whose weights keep to the candidates in a conformal prediction set.
+
+It calibrates on the rows with one candidate if there are max(100, n/5), or else on that many drawn rows. Only drawn
+rows stay out of the loss, and only if n/q ≥ 1000, so no coverage is guaranteed. A cleaned label can return.
+"""
 
 import math
 from typing import Any

@@ -50,7 +50,7 @@ class Batch(NamedTuple):
     epochs: int = 1  # Of the whole run, with `DeepMethod.extra_epochs`.
 
     def log(self, **values: Tensor | float) -> None:
-        """Names values of this step, such as its loss terms. Each model's mean of each is kept for every epoch."""
+        """Record values of this step, such as its loss terms. Each model's mean of each is kept for every epoch."""
         if self.logged is not None:
             self.logged.update(values)
 
@@ -73,7 +73,7 @@ class Model:
 
 
 class DeepMethod(Method):
-    """Override `loss`; add `initial_state` and `update` for per-example state; override `step` for anything else."""
+    """The base of a deep method. Override `loss`, add `initial_state` and `update` for state, or override `step`."""
 
     fresh_pass: ClassVar[bool] = False  # `update` gets the logits of a second pass, after the optimiser's step.
     draws: bool = False  # The step calls `batch.draw`, so it is never compiled or captured.
@@ -89,7 +89,7 @@ class DeepMethod(Method):
         self.settings = settings
 
     def build(self, problem: Problem) -> nn.Module:
-        """A network whose forward pass gives the scores for prediction.
+        """Build a network whose forward pass gives the scores for prediction.
 
         Keep per-model state in its buffers, and untrained parts in parameters that require no gradient.
         """
@@ -109,12 +109,12 @@ class DeepMethod(Method):
         return Step(self.loss(logits, batch), {} if self.fresh_pass else self.update(logits.detach(), batch))
 
     def representation(self, network: Any, inputs: Tensor) -> Tensor:
-        """What t-SNE shows: the backbone's features, or the scores where it has no layers."""
+        """Return what t-SNE shows: the backbone's features, or the scores where it has no layers."""
         backbone = next((part for part in network.modules() if isinstance(part, Backbone)), None)
         return backbone(inputs) if backbone is not None and len(backbone.layers) else network(inputs)
 
     def phase(self, epoch: int) -> int:
-        """Each new phase starts with a new optimiser."""
+        """Return the phase of that epoch. Each new phase starts with a new optimiser."""
         return 0
 
     def warm_up_epochs(self, epochs: int) -> float:
@@ -123,8 +123,8 @@ class DeepMethod(Method):
         return max([self.extra_epochs, *changes])
 
     def before_epoch(self, epoch: int, model: Model) -> None:
-        """The place for work on a whole table."""
+        """Edit a model's tables or buffers before an epoch."""
 
     def rates(self, parameter: str, lr: float, weight_decay: float) -> tuple[float, float]:
-        """The learning rate and weight decay of the parameter with that name."""
+        """Return the learning rate and weight decay of the parameter with that name."""
         return lr, weight_decay

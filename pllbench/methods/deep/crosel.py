@@ -1,4 +1,8 @@
-"""CroSel: each of two networks trains on the labels that the other has predicted steadily and confidently."""
+"""CroSel: each of two networks trains on the labels that the other has predicted steadily and confidently.
+
+Selected rows come from the step's one batch, not a second one. It warms up on the weak view, mixes within each view,
+and remembers a prediction for every row. As in the authors' code, targets are not sharpened.
+"""
 
 from typing import Any
 
@@ -59,7 +63,7 @@ class CroSel(CC):
         settings, state = self.settings, model.state
         if epoch <= max(0, first_epoch(settings.warm_up, model.epochs) - settings.memory):
             return
-        confidences, labels = along_classes(Tensor.softmax, model.evaluate(model.network.call_in_subprocess)).max(
+        confidences, labels = along_classes(Tensor.softmax, model.evaluate(model.network.logits_of_each)).max(
             -1, keepdim=True
         )
         state["predictions"][..., epoch % settings.memory, None] = labels

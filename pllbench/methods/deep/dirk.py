@@ -1,4 +1,7 @@
-"""DIRK: a student learns from its own moving average, corrected so that no non-candidate outranks a candidate."""
+"""DIRK: a student learns from its own moving average, corrected so that no non-candidate outranks a candidate.
+
+This is the paper's DIRK-REF, with the authors' views and queue. `contrastive_weight=0` gives plain DIRK.
+"""
 
 from typing import Any
 
@@ -105,7 +108,7 @@ class DIRK(DeepMethod):
 
 
 def rectified(logits: Tensor, candidates: Tensor) -> Tensor:
-    """T = a·u + (1 − a)·v, from the teacher's distributions u over the candidates and v over the rest."""
+    """Return T = a·u + (1 − a)·v, from the teacher's distributions u over the candidates and v over the rest."""
     logits, rest = logits.to(candidates.dtype), 1 - candidates
     inside, outside = candidate_softmax(logits, candidates), rest * candidate_softmax(logits, rest)
     mass = (candidates * logits.softmax(-1)).sum(-1, keepdim=True)

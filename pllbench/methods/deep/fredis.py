@@ -1,4 +1,9 @@
-"""FREDIS, for sets that may miss the true label: it adds likely labels to them, and removes more unlikely ones."""
+"""FREDIS: it adds likely labels to sets that may miss the true one, and removes more unlikely ones.
+
+The edited sets enter every loss and update, as in the authors' code and unlike in PLENCH. Unlike in either, edits are
+drawn among the labels that would change, and no set is emptied. The authors start from a trained network, average its
+weights and use three views. Here the first `interval` is the warm-up, and there is one view.
+"""
 
 import math
 
@@ -95,7 +100,7 @@ class FREDIS(DeepMethod):
 
 
 def _at_most(count: int, eligible: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """A mask of `count` of the eligible cells, drawn at random, or of all if there are no more."""
+    """Return a mask of `count` of the eligible cells, drawn at random, or of all if there are no more."""
     cells = np.flatnonzero(eligible)
     chosen = np.zeros_like(eligible)
     chosen.flat[random.choice(cells, min(count, len(cells)), replace=False)] = True
@@ -103,7 +108,7 @@ def _at_most(count: int, eligible: np.ndarray, random: np.random.Generator) -> n
 
 
 def _lowered(delta: float, step: float, gaps: np.ndarray, wanted: int) -> float:
-    """`delta` less the fewest steps after which `wanted` gaps exceed it, or as many as can. It stops at zero."""
+    """Lower `delta` by the fewest steps after which `wanted` gaps exceed it, but not below zero."""
     largest = -np.sort(-gaps[gaps > 0])[:wanted]
     if not len(largest) or largest[-1] > delta:
         return delta

@@ -1,4 +1,8 @@
-"""IDGP: one network models the true label and another the false candidates, and each teaches the other."""
+"""IDGP: one network models the true label and another the false candidates, and each teaches the other.
+
+The defaults and the single view are PLENCH's, but the ramp moves once per epoch. The authors use three views, tune the
+weights, temperatures and rates for each data set, and ramp up over the 100 epochs after the warm-up.
+"""
 
 import torch
 from pydantic import Field
@@ -67,7 +71,7 @@ class IDGP(DeepMethod):
         return lr, weight_decay
 
     def step(self, network: IDGPNetwork, batch: Batch) -> Step:
-        """Each network sees the other only as a constant, so one optimiser on the sum equals one for each."""
+        """Return the sum of both losses. Each network sees the other as a constant, so one optimiser serves both."""
         settings, candidates = self.settings, batch.candidates
         weights, flips = batch.state["weights"], batch.state["flips"]
         f_logits, g_logits = (part(batch.inputs).to(candidates.dtype) for part in (network.f, network.g))
@@ -94,6 +98,6 @@ class IDGP(DeepMethod):
 
 
 def _advice(g: Tensor, weights: Tensor, candidates: Tensor) -> Tensor:
-    """N(S·(1 - u)/u) for u = σ(g), with the odds inverted at the leading label. As (1 - u)/u = exp(-g), a softmax."""
+    """Return N(S·(1 - u)/u) for u = σ(g), with the leading label's odds inverted. It is a softmax of -g."""
     signs = torch.full_like(g, -1).scatter(-1, weights.argmax(-1, keepdim=True), 1.0)
     return candidate_softmax(signs * g, candidates)

@@ -1,4 +1,7 @@
-"""IRNet: PiCO, in which a non-candidate joins a set once two views put it clearly ahead of every candidate."""
+"""IRNet: PiCO, in which a non-candidate joins a set once two views put it clearly ahead of every candidate.
+
+Corrections start at a fixed share of the run. The authors' code waits until test accuracy stops rising.
+"""
 
 from typing import Any
 
@@ -61,6 +64,6 @@ class IRNet(PiCO):
         return Step(loss, {"weights": normalise(weights + added * r), "sets": sets + added})
 
     def _ahead(self, r: Tensor, sets: Tensor) -> Tensor:
-        """One-hot rows where the best label leads every candidate by more than τ, and otherwise zeros."""
+        """Return one-hot rows where the best label leads every candidate by more than τ, and otherwise zeros."""
         lead = r.amax(-1, keepdim=True) - (sets * r).amax(-1, keepdim=True)
         return best_class(r) * (lead > self.settings.margin)

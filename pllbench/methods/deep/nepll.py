@@ -1,4 +1,7 @@
-"""NEPLL: two networks each train on the rows whose candidates they tell apart best, by normalised entropy."""
+"""NEPLL: two networks each train on the rows whose candidates they tell apart best, by normalised entropy.
+
+The running mean of the entropy carries over between epochs. The authors' restarts at 0, too low for a small set.
+"""
 
 import math
 from typing import Any
@@ -58,7 +61,7 @@ class NEPLL(DeepMethod):
         if epoch < first_epoch(self.settings.warm_up, model.epochs):
             return
         candidates = model.candidates.unsqueeze(-2)
-        posteriors = candidate_softmax(model.evaluate(model.network.call_in_subprocess), candidates)
+        posteriors = candidate_softmax(model.evaluate(model.network.logits_of_each), candidates)
         entropies = normalised_entropy(posteriors, candidates)
         count = math.ceil(self.settings.selected_share * len(entropies))
         selected = model.state["selected"].zero_().scatter_(0, entropies.argsort(dim=0, stable=True)[:count], 1)
@@ -93,13 +96,13 @@ class NEPLL(DeepMethod):
 
 
 def normalised_entropy(posteriors: Tensor, candidates: Tensor) -> Tensor:
-    """H (..., 1), from 0 to 1. It is 0 for a single candidate."""
+    """Return the entropy H (..., 1) over the candidates, scaled from 0 to 1. It is 0 for a single candidate."""
     entropies = -(posteriors * posteriors.clamp_min(1e-30).log()).sum(-1, keepdim=True)
     return entropies / candidates.sum(-1, keepdim=True).clamp_min(2).log()
 
 
 def _expansion(twin: Any, posteriors: Tensor, candidates: Tensor, free: Tensor, agree: Tensor) -> tuple[Tensor, Tensor]:
-    """Which of the free rows join the selection, and their targets. It moves the running mean of the rest's H."""
+    """Return which free rows join the selection, and their targets. Also move the running mean of the rest's H."""
     entropies = normalised_entropy(posteriors, candidates)
     clear = free * (entropies < twin.thresholds.expand_as(posteriors).gather(-1, posteriors.argmax(-1, keepdim=True)))
     rest = free - clear

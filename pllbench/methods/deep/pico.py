@@ -46,7 +46,7 @@ class PiCONetwork(nn.Module):
         return self.query(inputs)
 
     def read(self, inputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Logits, embeddings, and the closeness e·μ of each embedding to each prototype."""
+        """Return the logits, the embeddings, and the closeness e·μ of each embedding to each prototype."""
         logits, queries = self.query.classify_and_embed(inputs, inputs)
         return logits, queries, (queries.detach() @ self.prototypes.mT).to(queries.dtype)
 
@@ -54,7 +54,7 @@ class PiCONetwork(nn.Module):
         move_prototypes(self.prototypes, queries, members, self.settings.prototype_momentum)
 
     def contrast(self, queries: Tensor, batch: Batch, **labels: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
-        """Makes and stores the keys. Returns the similarities to the pool, and the keys' columns."""
+        """Make and store the keys. Return the similarities to the pool, and the keys' columns."""
         keys = self.key.follow(self.query).embed(batch.views[0])
         columns = self.queue.push(batch.steps, keys=keys, **labels)
         warming = batch.epoch < self.settings.warm_up
@@ -95,13 +95,13 @@ class PiCO(DeepMethod):
         return Step(cross_entropy(weights, logits) + contrast, {"weights": weights})
 
     def moved_weights(self, targets: Tensor, batch: Batch) -> Tensor:
-        """W ← φ·W + (1 − φ)·targets, after the warm-up."""
+        """Return φ·W + (1 − φ)·targets, or W itself during the warm-up."""
         start, end = self.settings.weight_momentum_start, self.settings.weight_momentum_end
         rate = (1 - start - (end - start) * batch.progress) * (batch.epoch >= self.settings.warm_up)
         return batch.state["weights"] + rate * (targets - batch.state["weights"])
 
     def contrast(self, network: PiCONetwork, queries: Tensor, scores: Tensor, batch: Batch) -> Tensor:
-        """λ·L_con, with each example labelled by its highest score. That label's prototype moves too."""
+        """Return λ·L_con, with each example labelled by its highest score, and move that label's prototype."""
         settings, labels = self.settings, scores.argmax(-1, keepdim=True)
         network.move_prototypes(queries, best_class(scores))
         similarities, columns = network.contrast(queries, batch, labels=labels)
@@ -110,7 +110,7 @@ class PiCO(DeepMethod):
 
 
 def move_prototypes(prototypes: Tensor, embeddings: Tensor, members: Tensor, momentum: float | Tensor) -> None:
-    """μ ← m·μ + (1 − m)·e for each member of its class in turn, in closed form. `members` is zeros and ones."""
+    """Apply μ ← m·μ + (1 − m)·e for each member of a class in turn, in closed form. `members` is zeros and ones."""
     log_momentum = momentum.log() if isinstance(momentum, Tensor) else math.log(momentum)
     counts = members.sum(-2, keepdim=True)
     later = counts - members.long().cumsum(-2)
@@ -120,5 +120,5 @@ def move_prototypes(prototypes: Tensor, embeddings: Tensor, members: Tensor, mom
 
 
 def best_class(scores: Tensor) -> Tensor:
-    """One-hot rows."""
+    """Return each row's highest-scoring class, one-hot."""
     return torch.zeros_like(scores).scatter(-1, scores.argmax(-1, keepdim=True), 1.0)

@@ -1,4 +1,7 @@
-"""PiCO+: PiCO with mixup, which trusts only the candidate sets of examples that lie near their prototype."""
+"""PiCO+: PiCO with mixup, which trusts only the candidate sets of examples that lie near their prototype.
+
+It trusts a share 1 − η of the examples. The authors' default is 0.6, at η = 0.2.
+"""
 
 import torch
 from pydantic import Field
@@ -71,7 +74,7 @@ class PiCOPlus(NoisyPiCO):
         return Step(loss, {"weights": weights, "closeness": closeness.gather(-1, restricted.argmax(-1, keepdim=True))})
 
     def robust_contrast(self, network: PiCONetwork, queries: Tensor, labels: Tensor, batch: Batch) -> Tensor:
-        """Two losses on one pool: with the positives that can be trusted, and with all that share a label."""
+        """Compute two losses on one pool: with the positives that can be trusted, and with all that share a label."""
         settings, reliable = self.settings, batch.state["reliable"]
         unreliable, warming = reliable == 0, batch.epoch < settings.warm_up
         with_neighbours = (batch.progress >= settings.neighbours_start) & ~warming

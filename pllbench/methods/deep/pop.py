@@ -1,4 +1,8 @@
-"""POP: PRODEN on candidate sets from which unlikely labels are removed for good."""
+"""POP: PRODEN on candidate sets from which unlikely labels are removed for good.
+
+As in the authors' code, it updates from the same pass and purifies once per window. In PLENCH dropped labels return.
+The authors train on three views of an image, and this, like PLENCH, on one.
+"""
 
 import math
 

@@ -1,5 +1,6 @@
-"""TERIAL, reconstructed from its paper's appendix. docs/terial.md says which equations are our reading.
+"""TERIAL: instances and labels are split into factors, and routing between them revises the label confidence.
 
+It is reconstructed from its paper's appendix, and docs/methods.md says which equations are our reading.
 Instances are held as chunks (..., K, B, m) and labels as (..., K, q, m), so that every step is a batched product.
 """
 
@@ -47,7 +48,7 @@ class TERIALSettings(HeadSettings):
 
 
 def affinity(instances: Tensor, labels: Tensor) -> Tensor:
-    """Σ_k w_u,k · w_v,k for every instance and label."""
+    """Return Σ_k w_u,k · w_v,k for every instance and label."""
     return (instances @ labels.mT).sum(-3)
 
 
@@ -61,12 +62,12 @@ class TERIALNetwork(nn.Module):
         self.log_scale = nn.Parameter(torch.full((1, 1), settings.score_scale).log(), settings.learn_scale)
 
     def further_cost(self, batch: int, rows: int) -> tuple[int, int]:
-        """Of routing, and of the distances within each factor."""
+        """Count the values and products of routing, and of the distances within each factor."""
         factors, classes, width = self.label_embeddings.shape
         return factors * batch * (4 * classes + 3 * batch), factors * batch * width * (10 * classes + batch // 2)
 
     def instances(self, inputs: Tensor) -> Tensor:
-        """Eq. 2."""
+        """Return the instances' chunks (Eq. 2)."""
         mapped = self.factor_maps(self.backbone(inputs))
         if self.settings.activation == "leaky_relu":
             mapped = leaky_relu(mapped)
@@ -79,7 +80,7 @@ class TERIALNetwork(nn.Module):
         return self.log_scale.exp() * affinity(instances, labels)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        """Prediction uses no routing, as a test example has no candidates."""
+        """Return the unrouted scores, since a test example has no candidates."""
         return self.scores(self.instances(inputs), self.labels())
 
 
@@ -127,7 +128,7 @@ class TERIAL(DeepMethod):
         return network.instances(inputs).transpose(-3, -2).flatten(-2)
 
     def initial_state(self, candidates: Tensor) -> State:
-        """Eq. 1."""
+        """Start the confidence uniform on the candidates (Eq. 1)."""
         return {"confidence": normalise(candidates)}
 
     def step(self, network: TERIALNetwork, batch: Batch) -> Step:
@@ -153,7 +154,7 @@ class TERIAL(DeepMethod):
     def propagate(
         self, instances: Tensor, labels: Tensor, candidates: Tensor, confidence: Tensor, most_candidates: int = 0
     ) -> tuple[Tensor, Tensor]:
-        """One layer: Eq. 3 to 6. Both sides read the other's old chunks."""
+        """Apply one layer (Eq. 3 to 6). Both sides read the other's old chunks."""
         settings, routing = self.settings, Routing(self.settings.iterations, self.settings.temperature)
         edges, weights = (table.mT.unsqueeze(-3).contiguous() for table in (candidates, confidence))
         u, v = (chunks if settings.routing_gradient else chunks.detach() for chunks in (instances, labels))
@@ -168,7 +169,7 @@ class TERIAL(DeepMethod):
         return new_instances, self.absorb(labels, instances, shares, weights)
 
     def absorb(self, nodes: Tensor, neighbours: Tensor, shares: Tensor, weights: Tensor) -> Tensor:
-        """Eq. 6."""
+        """Add the neighbours' weighted chunks to each node (Eq. 6)."""
         alpha, weighted = self.settings.alpha, self.settings.weighted_routing
         if self.settings.update == "centre":
             return unit((1 - alpha) * nodes + alpha * unit(nodes + shares @ neighbours))

@@ -21,6 +21,6 @@ class Twins(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         return (self.first(inputs) + self.second(inputs)) / 2
 
-    def call_in_subprocess(self, inputs: Tensor) -> Tensor:
+    def logits_of_each(self, inputs: Tensor) -> Tensor:
         """Return each twin's logits, (..., B, 2, q). Tables with a row for each twin have that shape too."""
         return torch.stack([twin(inputs) for twin in self.both], -2)
