@@ -1,11 +1,13 @@
 """The leaderboard page, from the records of the experiment `field`."""
 
+from dataclasses import replace
 from statistics import fmean
 
-from pllbench.reporting.captions import mark_legend
-from pllbench.reporting.grid_tables import score_entry
+from pllbench.reporting.metrics import TIME
+from pllbench.reporting.notes import clock, mark_legend
 from pllbench.reporting.phrases import listed
-from pllbench.reporting.ranks import friedman_sentence, rank_methods
+from pllbench.reporting.pivots import score_entry
+from pllbench.reporting.ranks import rank_methods
 from pllbench.reporting.report import build_report
 from pllbench.reporting.table import BLANK, Column, Entry, Table
 from pllbench.reporting.writers.markdown import markdown_table
@@ -15,8 +17,8 @@ EXPERIMENT, PAGE = "field", "leaderboard.md"
 CAPTION = [
     "Test accuracy in percent, mean±std over five folds, the best in bold.",
     "Each method is tuned with the same budget and without true labels.",
-    "The cost is the mean seconds of one run with its search, on a shared CPU. It can be off by a factor of three.",
 ]
+COST = "The cost is the mean {} of one run with its search, on a shared CPU. It can be off by a factor of three."
 FOOT = """![Average ranks with the critical difference](critical-difference.png)
 
 [The full report](report.md) has the set-up and the tests. `make reference ARGS=field` writes this page.
@@ -24,37 +26,38 @@ FOOT = """![Average ranks with the critical difference](critical-difference.png)
 
 
 def complete_methods(runs: RunStore) -> list[str]:
-    """Return the methods to rank: those with a full result on every data set that has been begun."""
-    (grid,) = build_report(runs.read_experiment(EXPERIMENT), runs.read_record).grids
-    begun = {dataset for (dataset, _), score in grid.scores.items() if score.measured}
-    return [method for method in grid.methods if all(grid.scores[name, method].status == "ok" for name in begun)]
+    """Return the methods to rank, so that one which declines a data set takes it from no other's rank."""
+    report = build_report(runs.read_experiment(EXPERIMENT), runs.read_record)
+    begun = {score.cell.dataset for score in report.scores if score.measured}
+    scores = report.by_method(score for score in report.scores if score.cell.dataset in begun)
+    return [method for method, own in scores.items() if all(score.status == "ok" for score in own)]
 
 
 def leaderboard(runs: RunStore) -> str:
-    experiment = runs.read_experiment(EXPERIMENT)
-    report = build_report(experiment, runs.read_record)
-    ranking = rank_methods(build_report(experiment, runs.read_record, methods=complete_methods(runs)))
-    (grid,) = report.grids
+    report = build_report(runs.read_experiment(EXPERIMENT), runs.read_record)
+    ranking = rank_methods(replace(report, methods=complete_methods(runs)))
+    scores, timed = report.by_method(report.scores), replace(report, metric=TIME).scores
     rows, waiting = [], []
-    for method in dict.fromkeys([*ranking.averages, *grid.methods]):
-        scores, title = [grid.scores[dataset, method] for dataset in grid.datasets], report.method_titles[method]
-        if all(score.missing == score.planned for score in scores):
-            waiting.append(title)
+    for method in dict.fromkeys([*ranking.averages, *scores]):
+        if all(run.status == "missing" for score in scores[method] for run in score.runs):
+            waiting.append(report.titles[method])
             continue
-        rank, seconds = ranking.averages.get(method), [each for score in scores for each in score.seconds.values]
+        rank = ranking.averages.get(method)
+        seconds = [each for score in timed if score.cell.method == method for each in score.values]
         rows.append(
             [
-                Entry(title),
+                Entry(report.titles[method]),
                 Entry(f"{rank:.2f}" if rank else BLANK),
-                *(score_entry(report, score, score.accuracy, grid.is_best(score)) for score in scores),
+                *(replace(score_entry(score, is_judged=False), bold=score.is_best) for score in scores[method]),
                 Entry(f"{fmean(seconds):,.1f}" if seconds else BLANK),
             ]
         )
-    datasets = [Column(report.dataset_title(name)) for name in grid.datasets]
+    datasets = [Column(own[0].data.title) for own in report.by_dataset(report.scores).values()]
     columns = [Column("Method"), Column("Average rank", "right"), *datasets, Column("Cost, s", "right")]
-    notes = [*mark_legend(report, [*grid.scores.values()]), friedman_sentence(ranking)]
+    notes = [*mark_legend(report.scores), ranking.verdict]
     if len(rows) > len(ranking.averages):
-        notes.append("A method without a full result on every data set has no rank.")
+        notes.append("A method has a rank only with a full result above chance on every data set.")
     notes += [f"Not measured yet: {listed(waiting)}."] if waiting else []
-    table = Table("leaderboard", "Leaderboard", CAPTION, columns, [rows], notes)
+    cost = COST.format(listed(clock(score) for score in timed if score.measured))
+    table = Table("leaderboard", "Leaderboard", [*CAPTION, cost], columns, [rows], notes)
     return f"{markdown_table(table).removeprefix('#')}\n\n{FOOT}"

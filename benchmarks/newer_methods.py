@@ -44,7 +44,7 @@ class Parts:
         model = PartialLabelClassifier(method, seed=seed, device="cpu", **training | settings)
         model.fit(self.data.features[rows], self.sets(setting, rows, seed))
         predictions, labels = model.predict(self.data.features[self.validation]), self.data.labels[self.validation]
-        groups = shot_accuracies(predictions, labels, self.data.info.classes)
+        groups = shot_accuracies(predictions, labels, range(self.data.info.classes))
         return {name: 100 * share for name, share in ({"all": (predictions == labels).mean()} | groups).items()}
 
 

@@ -6,8 +6,10 @@ the records of all archives together.
 
 import argparse
 import shlex
+import shutil
 import subprocess
 import sys
+import tempfile
 import tomllib
 from collections.abc import Iterator
 from functools import partial
@@ -36,7 +38,8 @@ from pllbench.results.trial_store import Arrays, read_arrays, stored_arrays, tri
 FOLDER = Path("reports/reference")
 ARCHIVE = "records.tar.xz"
 FORMATS = ("markdown", "latex", "json")
-GENERATED = ("report.*", "setup.tex", "tables/*.tex", "tabulars/*.tex", "*.pdf", "*.png")
+GENERATED = ("report.*", "*.pdf", "*.png")
+RANKS = "critical-difference"
 DATA, RUNS = DataStore(Path("data")), RunStore(Path("runs"))
 
 
@@ -67,7 +70,38 @@ def save(folder: Path) -> None:
     for trial in _generated_trials(folder.name):
         if arrays := read_arrays(trial_path(RUNS.root, trial.key)):
             files[false_candidates_name(trial.key)] = without_true_labels(arrays, _true_sets(trial, arrays["train"]))
-    write_archive(folder / ARCHIVE, files)
+    _write_if_changed(folder / ARCHIVE, files)
+
+
+def _write_if_changed(path: Path, files: dict[str, bytes]) -> None:
+    if not path.exists() or read_archive(path) != files:
+        write_archive(path, files)
+
+
+def write_tables(name: str, runs: RunStore, figures: list[str]) -> None:
+    """Write a folder's tables, and the figures of these `plot` commands."""
+    folder = FOLDER / name
+    where = ("--name", folder.name, "--runs-dir", runs.root)
+    with tempfile.TemporaryDirectory() as out:  # A checkout has no ledger that would let pllbench replace the files.
+        for output in FORMATS:
+            _pllbench("report", tables()[name].get("report", ""), *where, "--out", out, "--format", output)
+        if name == EXPERIMENT:
+            write_text(folder / PAGE, leaderboard(runs))
+            figures = [*figures, shlex.join(["--figures", RANKS, "--methods", *complete_methods(runs)])]
+        for arguments in figures:
+            _pllbench("plot", arguments, *where, "--out", out)
+        for path in (path for pattern in GENERATED for path in Path(out).glob(pattern)):
+            shutil.copyfile(path, folder / path.name)
+
+
+def rewrite_tables(name: str) -> None:
+    """Write a folder's tables and its diagram of ranks from its archive alone."""
+    with tempfile.TemporaryDirectory() as root:
+        for path, content in read_archive(FOLDER / name / ARCHIVE).items():
+            with atomic_file(Path(root, "runs", path)) as file:
+                file.write(content)
+        has_ranks = any(RANKS in arguments for arguments in tables()[name].get("plot", []))
+        write_tables(name, RunStore(Path(root, "runs")), [f"--figures {RANKS}"] if has_ranks else [])
 
 
 def baselines(folder: Path = FOLDER) -> dict[str, bytes]:
@@ -99,11 +133,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.reference", description=__doc__)
     parser.add_argument("tables", nargs="*", metavar="FOLDER", help=f"any of {', '.join(tables())} (default: all)")
     parser.add_argument("--save-only", action="store_true", help="train nothing, and save what is finished")
+    parser.add_argument("--tables-only", action="store_true", help="write the tables again from the archives")
     options = parser.parse_args()
     if unknown := set(options.tables) - tables().keys():
         parser.error(f"there is no table {', '.join(unknown)}")
     for name in options.tables or tables():
         folder, commands = FOLDER / name, tables()[name]
+        if options.tables_only:
+            rewrite_tables(name)
+            continue
         if (folder / ARCHIVE).exists():
             restore(folder)
         for arguments in () if options.save_only else commands.get("embed", []):
@@ -111,18 +149,8 @@ def main() -> None:
         for arguments in () if options.save_only else commands["run"]:
             _pllbench("run", arguments, "--name", folder.name)
         save(folder)
-        for pattern in GENERATED:  # A checkout has no ledger that says pllbench wrote them, and git keeps them.
-            for path in folder.glob(pattern):
-                path.unlink()
-        for output in FORMATS:
-            _pllbench("report", commands.get("report", ""), "--name", folder.name, "--out", folder, "--format", output)
-        for arguments in commands.get("plot", []):
-            _pllbench("plot", arguments, "--name", folder.name, "--out", folder)
-        if name == EXPERIMENT:
-            write_text(folder / PAGE, leaderboard(RUNS))
-            ranked = complete_methods(RUNS)
-            _pllbench("plot", "--figures critical-difference --methods", *ranked, "--name", name, "--out", folder)
-        write_archive(SHIPPED, baselines())
+        write_tables(name, RUNS, commands.get("plot", []))
+        _write_if_changed(SHIPPED, baselines())
 
 
 if __name__ == "__main__":

@@ -75,6 +75,7 @@ def _write_cell(store: RunStore, generator: random.Random, dataset: str, candida
         store.write_record(record)
     described = {"dataset": dataset, "title": method, "family": "deep", "protocol": "speed", "note": ""}
     defaults: dict[str, object] = {"overrides": {}, "developed_on": [], "folds": 0, "train_subset": None}
+    defaults["identity"] = record.identity
     return Cell.model_validate(shared | described | defaults | {"fingerprint": fingerprint, "runs": runs})
 
 

@@ -4,6 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+# In the reason of a refusal that depends on the machine, which the next `run` tries again.
+MACHINE_LIMIT = "the limit here is"
+
 
 class InputError(Exception):
     """Bad usage or bad input. The message names the cause and the fix; the command exits 2."""

@@ -45,6 +45,14 @@ def plan(text: bytes, runs_dir: Path, read_record: "Callable[[str], Record | Non
     request = _flags(fields.get("command") or next((table["command"] for table in fields["protocol_tables"]), ""))
     for cell in (*fields["cells"], *fields.get("narrowed", [])):
         _upgrade_cell(cell, request, runs_dir, read_record)
+    tuned = {cell["dataset"] for cell in fields["cells"] if cell.get("tuning")}
+    for cell in fields["cells"]:  # One command gives all methods on a data set the same budget.
+        cell["has_search"] = bool(cell.get("tuning")) or cell["dataset"] not in tuned
+    typed_data, typed_runs = (request.get(f"{name}-dir", [name])[0] for name in ("data", "runs"))
+    if Path(typed_data).is_absolute():
+        fields["data_dir"] = typed_data
+    elif fields.get("command") and not Path(typed_runs).is_absolute():
+        fields["data_dir"] = os.path.relpath(typed_data, typed_runs)
     for facts in fields["datasets"]:
         facts["is_users"] = facts["name"] not in CATALOGUE_0_1
     if repeat := fields.get("repeat"):

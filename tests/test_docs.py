@@ -95,4 +95,4 @@ def test_from_a_method_to_a_compiled_section(cli, monkeypatch):
     assert not re.findall(r"undefined|Overfull|too large", Path("main.log").read_text(errors="replace"))
     assert r"{Sharp ($\tau$)} is significantly" in Path("tables/accuracy-by-r.tex").read_text()
     assert "parameters & \\textendash{} & 650" in Path("tables/settings-r3.tex").read_text()
-    assert len(re.findall("bibitem", Path("main.bbl").read_text())) == 3
+    assert len(re.findall("bibitem", Path("main.bbl").read_text())) == 4

@@ -43,7 +43,7 @@ def test_it_is_rebuilt_from_its_archive(cli, name):
         )
         if file == "report.json":
             rebuilt, committed = (json.loads(text, parse_float=nearly) for text in (rebuilt, committed))
-        assert rebuilt == committed, f"Write {name}/{file} anew with `make reference ARGS='--save-only {name}'`."
+        assert rebuilt == committed, f"Write {name}/{file} anew with `make reference ARGS='--tables-only {name}'`."
     if name == EXPERIMENT:
         assert leaderboard(RunStore(Path("runs"))) == (FOLDER / name / PAGE).read_text(encoding="utf-8")
 

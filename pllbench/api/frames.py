@@ -3,85 +3,75 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from typing import Literal
 
 import pandas as pd
 
 from pllbench.api.arguments import Folder, folder
+from pllbench.errors import InputError
+from pllbench.names import resolve_name
+from pllbench.reporting.frame import Run, read_frame
+from pllbench.reporting.metrics import METRICS, TIME
 from pllbench.reporting.notes import report_warnings
-from pllbench.reporting.report import build_report, with_holm
-from pllbench.reporting.writers.rows import accuracy_rows
-from pllbench.results.record import Record
+from pllbench.reporting.report import build_report
+from pllbench.reporting.writers.rows import PLACE, cell_row
+from pllbench.results.experiment import Experiment
 from pllbench.results.staleness import stale_reason
 from pllbench.results.store import RunStore
 
-RUN_NUMBERS = ("accuracy", "recovery", "seconds")
-RUN_COLUMNS = (
-    "dataset",
-    "candidates",
-    "method",
-    "seed",
-    "fold",
-    "status",
-    *RUN_NUMBERS,
-    "settings",
-    "reason",
-    "key",
-    "epoch",
-)
+FIRST_COLUMNS = (*PLACE, "seed", "fold", "status", "accuracy", "recovery", "seconds", "settings", "reason", "key")
 
 
 def read_results(
-    name: str | None = None, *, reference: str | None = None, holm: bool = False, runs_dir: Folder = None
+    name: str | None = None,
+    *,
+    reference: str | None = None,
+    metric: str | None = None,
+    test: Literal["corrected", "plain"] = "corrected",
+    holm: bool = False,
+    runs_dir: Folder = None,
 ) -> pd.DataFrame:
-    """A row for each data set, candidate setting and method: the `accuracy` list of `report --format json`.
+    """Return a row for each data set, candidate setting and method: the `accuracy` list of `report --format json`.
 
     `name` defaults to the latest experiment.
     """
     with _reading(runs_dir) as store:
         report = build_report(store.read_experiment(name), store.read_record, reference)
+    chosen = METRICS[resolve_name(metric, METRICS, "metric")] if metric else None
+    is_plain = resolve_name(test, ["corrected", "plain"], "test") == "plain"
+    report = replace(report, metric=chosen, is_plain=is_plain, holm=holm)
+    if not report.scores:
+        raise InputError(f"No row of this experiment has {metric}. Choose another metric.")
     for note in report_warnings(report):
         warnings.warn(note, stacklevel=2)
-    frame = pd.DataFrame(accuracy_rows(with_holm(report) if holm else report))
+    frame = pd.DataFrame([cell_row(report, score) for score in report.scores])
     frame = frame.astype(dict.fromkeys(("mean", "std", "p_value", "p_holm"), float))
     return frame.assign(experiment=report.experiment.name, reference=report.reference)
 
 
 def read_runs(name: str | None = None, *, runs_dir: Folder = None) -> pd.DataFrame:
-    """A row for each planned run. Accuracy and the recovery of true training labels are in percent."""
+    """Return a row for each planned run, with a column for each metric. All but the times are in percent."""
     with _reading(runs_dir) as store:
         experiment = store.read_experiment(name)
-        stale = {
-            cell.position: {"status": "stale", "reason": stale_reason(experiment, cell)}
-            for cell in experiment.cells
-            if cell.position in experiment.stale
-        }
-        rows = [
-            dict(zip(RUN_COLUMNS, (*cell.position, run.seed, run.fold), strict=False))
-            | {"key": run.key, "settings": cell.settings}
-            | (stale.get(cell.position) or _outcome(store.read_record(run.key)))
-            for cell in experiment.cells
-            for run in cell.runs
-        ]
-    return pd.DataFrame(rows, columns=RUN_COLUMNS).astype(dict.fromkeys((*RUN_NUMBERS, "epoch"), float))
+        rows = [_run_row(experiment, run) for run in read_frame(experiment, store.read_record)]
+    frame = pd.DataFrame(rows, columns=list(dict.fromkeys([*FIRST_COLUMNS, "epoch", *METRICS])))
+    return frame.astype(dict.fromkeys(("seconds", "epoch", *METRICS), float))
 
 
-def _outcome(record: Record | None) -> dict[str, object]:
+def _run_row(experiment: Experiment, run: Run) -> dict[str, object]:
+    cell, record = run.cell, run.record
+    row = run._asdict() | dict(zip(PLACE, cell.position, strict=True)) | {"settings": cell.settings}
     if record is None:
-        return {"status": "missing", "reason": ""}
-    outcome: dict[str, object] = {"status": record.status, "reason": record.reason}
+        return row | {"reason": stale_reason(experiment, cell) if run.status == "stale" else ""}
     if record.status == "ok":
-        outcome |= {
-            "accuracy": 100 * record.correct / record.total if record.total else None,
-            "seconds": None if record.is_shipped else record.seconds,
-        }
-    if record.recovered_total:
-        outcome["recovery"] = 100 * record.recovered_correct / record.recovered_total
+        row |= {name: metric.value(record) for name, metric in METRICS.items()}
+        row |= {"seconds": None, TIME.name: None} if record.is_shipped else {"seconds": record.seconds}
     if record.curve and record.curve.epochs:
-        outcome["epoch"] = record.curve.epochs[-1]
-    if record.selection:
-        outcome["epoch"] = record.selection.chosen.epoch
-        outcome["settings"] = record.identity.settings | record.selection.chosen.settings
-    return outcome
+        row["epoch"] = record.curve.epochs[-1]
+    if chosen := record.selection and record.selection.chosen:
+        row |= {"epoch": chosen.epoch, "settings": record.identity.settings | chosen.settings}
+    return row | {"reason": record.reason}
 
 
 @contextmanager

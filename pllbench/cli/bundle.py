@@ -1,7 +1,9 @@
 """`pllbench bundle`: the experiments section of a paper."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,84 +12,159 @@ from click.core import ParameterSource
 
 from pllbench.cli.options import ListCommand, ListOption, folder_options, notify
 from pllbench.cli.plot import FIGURES, figure_modules, width_option
-from pllbench.cli.reading import Presentation, choice_options, read_report, table_options, view_report
+from pllbench.cli.reading import Presentation, choice_options, table_options, view_report
 from pllbench.cli.report import warn_of_gaps
 from pllbench.errors import InputError
-from pllbench.names import resolve_name
+from pllbench.names import folder_name, resolve_name
 from pllbench.outputs import OutputFolder
 
 if TYPE_CHECKING:
-    from pllbench.reporting.bundle.manuscript import Illustration
-    from pllbench.reporting.figures.request import FigureRequest
-
-SUBJECTS = {"curves": "Learning curves on ", "accuracy-vs-r": "Results against r on ", "sensitivity": "Sensitivity of "}
+    from pllbench.reporting.bundle.study import Study
+    from pllbench.reporting.figures.request import Drawings
+    from pllbench.results.experiment import Experiment
+    from pllbench.results.record import Record
+    from pllbench.results.store import RunStore
 
 
 @click.command(cls=ListCommand)
 @click.option("--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="Folder to write into.")
+@click.option(
+    "--name",
+    cls=ListOption,
+    separate=lambda words: [word for word in words if word],  # A name may hold a comma.
+    metavar="EXPERIMENT...",
+    help="The experiments, in the section's order.  [default: the latest]",
+)
 @choice_options
 @table_options
 @click.option(
     "--figures",
     cls=ListOption,
     metavar="NAME...",
-    help=f"Any of {', '.join(FIGURES)}, or none.  [default: all that the experiment allows but tsne]",
+    help=f"Any of {', '.join(FIGURES)}, or none.  [default: all that the experiments allow but tsne]",
 )
 @width_option
 @folder_options
-def bundle(out: Path, figures: tuple[str, ...], width: float, data_dir: Path, runs_dir: Path, **chosen: Any) -> None:
-    """Write an experiment as a LaTeX section, with what a reviewer needs to repeat it.
+def bundle(
+    out: Path,
+    name: tuple[str, ...],
+    figures: tuple[str, ...],
+    width: float,
+    data_dir: Path,
+    runs_dir: Path,
+    **chosen: Any,
+) -> None:
+    """Write experiments as a paper's LaTeX section and its appendix, with what a reviewer needs to repeat them.
 
-    OUT/main.tex compiles. Without --extra it has the settings and, given two blocks, the ranks. Like `report`, it
-    reads the runs folder alone.
+    OUT/main.tex compiles. Without --extra the appendix has the settings and, given two blocks, the ranks. Like
+    `report`, it needs the runs folder alone.
     """
     named = {resolve_name(text, [*FIGURES, "all", "none"], "figure") for text in figures}
+    kinds = [kind for kind in FIGURES if (named & {kind, "all"} if named else kind != "tsne")]
 
-    from pllbench.reporting.bundle.manuscript import manuscript
+    from pllbench.reporting.bundle.manuscript import Manuscript
     from pllbench.reporting.bundle.reproduction import reproduction
-    from pllbench.reporting.figures.request import FigureRequest
-    from pllbench.reporting.ranks import rank_methods
-    from pllbench.reporting.report import users_method
+    from pllbench.reporting.bundle.section import Section
+    from pllbench.reporting.figures.canvas import figure_style
+    from pllbench.reporting.phrases import listed
     from pllbench.results.store import RunStore
 
-    store, view = RunStore(runs_dir), Presentation(**chosen)
-    first = read_report(store, view)
-    if view.reference is None and (own := users_method(first)):
-        notify(f"The reference is your method, {own}. Choose another with --reference.")
-        view = replace(view, reference=own)
-    if not view.extras:
-        view = replace(view, extras=("settings", "ranks") if len(rank_methods(first).blocks) > 1 else ("settings",))
+    store, folder = RunStore(runs_dir), OutputFolder(out, "bundle")
+    folder.check(["main.tex", "section.tex", "setup.tex", "appendix.tex"])  # Before the slow part.
     read_record = cache(store.read_record)  # Tables, figures and copies agree, even while runs finish.
-    plain, latex = (view_report(first.experiment, read_record, view, for_latex) for for_latex in (False, True))
-    warn_of_gaps(plain, runs_dir)
-    illustrations = _illustrations(FigureRequest(plain, store, bool(view.methods), notify), named, width)
-    files = manuscript(latex, illustrations, notify)
-    files |= reproduction(plain.experiment, read_record, _given_flags(), notify)
-    folder = OutputFolder(out, "bundle")
+    try:
+        experiments = list({each.name: each for each in map(store.read_experiment, name or [None])}.values())
+        notify(f"Reading the runs of {listed(each.name for each in experiments)}.")
+        studies = _studies(experiments, read_record, Presentation(None, **chosen))
+    finally:
+        for line in store.damage_lines():
+            notify(f"Warning: {line}")
+    for study in studies:
+        warn_of_gaps(study.plain, runs_dir)
+    titles = {title for study in studies for title in study.report.latex_titles}
+    paper = Manuscript("-".join(each.name for each in experiments), titles)
+    lacks: dict[str, list[str]] = {kind: [] for kind in kinds}
+    with figure_style(width):
+        files = Section(
+            studies, paper, kinds, partial(_drawings, store, bool(chosen["methods"]), lacks), notify
+        ).files()
+    for kind in named & lacks.keys():
+        if len(lacks[kind]) == len(studies):
+            raise InputError(f"The experiment lacks the data for {kind}. {lacks[kind][0]}")
+    if paper.uncited:
+        notify(f"references.bib has no entry for {listed(paper.uncited)}.")
+    files |= reproduction(experiments, read_record, _given_flags(), notify)
+    notify(f"Writing {len(files):,} files.")
     folder.write(files)
     folder.remove_others(files)
     click.echo(out / "main.tex")
     notify("In its folder, compile it with: pdflatex main; bibtex main; pdflatex main; pdflatex main")
 
 
-def _illustrations(request: "FigureRequest", named: set[str], width: float) -> list["Illustration"]:
-    from pllbench.reporting.bundle.manuscript import Illustration
-    from pllbench.reporting.figures.canvas import figure_style, without_notes
-    from pllbench.reporting.figures.request import NotDrawable
+def _studies(
+    experiments: list["Experiment"], read_record: "Callable[[str], Record | None]", view: Presentation
+) -> list["Study"]:
+    from pllbench.reporting.bundle.study import Study
+    from pllbench.reporting.ranks import rank_methods
+    from pllbench.reporting.report import users_method
 
-    kinds = [kind for kind in FIGURES if (named & {kind, "all"} if named else kind != "tsne")]
-    illustrations = []
-    with figure_style(width):
-        for kind in kinds:
-            try:
-                for stem, figure in figure_modules()[kind].draw(request):
-                    pdf, notes = without_notes(figure)
-                    caption = f"{SUBJECTS.get(kind, '')}{figure.get_label()}."
-                    illustrations.append(Illustration(stem, pdf, caption, notes, width))
-            except NotDrawable as lack:
-                if kind in named:
-                    raise InputError(f"The experiment lacks the data for {kind}. {lack}") from None
-    return illustrations
+    views = [_own_view(view, experiment, experiments) for experiment in experiments]
+    reports = [
+        view_report(experiment, read_record, own, False) for experiment, own in zip(experiments, views, strict=True)
+    ]
+    reference = None if view.reference else next(filter(None, map(users_method, reports)), None)
+    if reference:
+        notify(f"The reference is your method, {reference}. Choose another with --reference.")
+    reference, studies = reference or reports[0].reference, []
+    for experiment, own, report in zip(experiments, views, reports, strict=True):
+        if reference and reference not in experiment.methods:
+            raise InputError(
+                f"Experiment '{experiment.name}' lacks {reference}, the method that the section is about. "
+                "Add it with `pllbench run`, or choose another --reference."
+            )
+        extras = ("settings", "ranks") if len(rank_methods(report).blocks) > 1 else ("settings",)
+        own = replace(own, reference=reference or None, extras=own.extras or extras)
+        if reference and not own.methods:
+            own = replace(own, methods=(reference, "all"))
+        latex, plain = (view_report(experiment, read_record, own, for_latex) for for_latex in (True, False))
+        studies.append(Study(latex, plain, f"{folder_name(experiment.name)}-" if len(experiments) > 1 else ""))
+    return studies
+
+
+def _own_view(view: Presentation, experiment: "Experiment", experiments: list["Experiment"]) -> Presentation:
+    """Leave out the names that only other experiments have. One that none has stays, and is refused."""
+    from pllbench.reporting.report import choose_names
+    from pllbench.reporting.titles import read_titles
+
+    def knows(each: "Experiment", field: str, text: str) -> bool:
+        titles = {cell.method: cell.title for cell in each.cells}
+        if field == "datasets":
+            titles = {name: facts.title for name, facts in each.datasets.items()}
+        with suppress(InputError):
+            return bool(read_titles([text], each, "") if field.endswith("titles") else choose_names([text], titles, ""))
+        return False
+
+    kept: dict[str, Any] = {}
+    for field in ("methods", "datasets", "titles", "latex_titles"):
+        typed = getattr(view, field)
+        kept[field] = [
+            t for t in typed if knows(experiment, field, t) or not any(knows(e, field, t) for e in experiments)
+        ]
+    return replace(view, **kept)
+
+
+def _drawings(store: "RunStore", methods_named: bool, lacks: dict[str, list[str]], study: "Study") -> "Drawings":
+    """Draw a study's figures for the appendix, and note in `lacks` why a kind cannot be drawn."""
+    from pllbench.reporting.figures.request import FigureRequest, NotDrawable
+
+    # A figure for each setting of a series would fill dozens of pages, and the main text has the series' own.
+    singles = study.narrowed(lambda cell: cell.candidates not in study.series_settings, plain=True)
+    for kind, reasons in lacks.items():
+        report = study.plain if kind in ("critical-difference", "tsne") else singles
+        try:
+            yield from figure_modules()[kind].draw(FigureRequest(report, store, methods_named, notify))
+        except NotDrawable as lack:
+            reasons += [str(lack)] if report.scores else []
 
 
 def _given_flags() -> list[str]:

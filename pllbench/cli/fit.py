@@ -5,12 +5,16 @@ import math
 import shlex
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from pllbench.cli.options import ListCommand, ListOption, folder_options, notify
 from pllbench.errors import InputError
+
+if TYPE_CHECKING:
+    from pllbench.data.dataset import Dataset
+    from pllbench.fitting.models import FittedModel
 
 
 @click.command(cls=ListCommand, short_help="Tune and train one model, and label the training rows.")
@@ -84,9 +88,29 @@ def fit(dataset: str, method: str, out: Path, device: str | None, data_dir: Path
             f"Its {selection.criterion} on the validation rows is {100 * (chosen.score or 0):.2f}%, "
             "which is no accuracy."
         )
+    _warn_at_chance(model, data)
     if file.header.refits:
         notify(f"Arrays cannot hold what {learner.method.name} learns, so `predict` fits it again on the saved rows.")
     own = ["--method", method] if learner.method.is_user_code else []
     if isinstance(learner, DeepLearner) and learner.backbone_hash:
         own += ["--backbone", learner.training.backbone]
     notify(f"Saved as {out}. Next: {shlex.join(['pllbench', 'predict', str(out), 'FILE', *own])}")
+
+
+def _warn_at_chance(model: "FittedModel", data: "Dataset") -> None:
+    """Warn if a random label would do as well: on held-out rows where there are any, and else on the training rows."""
+    assert data.candidates is not None
+    tested = range(data.info.examples - data.info.test_examples, data.info.examples)
+    held_out = [row for row in tested if data.candidates[row].any()]
+    rows, part = (held_out, "test") if held_out else (model.rows.tolist(), "training")
+    chance, selection = data.candidates[model.rows if model.selection else rows].mean(), model.selection
+    if selection is None:
+        criterion, score = "covering-rate", data.candidates[rows, model.predict(data.features[rows])].mean()
+    else:
+        criterion, score, part = selection.criterion, selection.chosen.score or 0, "validation"
+    chance = chance if criterion == "covering-rate" else 1 / data.info.classes
+    if score <= chance:
+        notify(
+            f"Warning: the model does no better than a random label. Its {criterion} on the {part} rows is "
+            f"{100 * score:.2f}%, and chance is {100 * chance:.2f}%. Try another method."
+        )

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from pllbench.cli.options import ListCommand, ListOption, folder_options, notify
-from pllbench.cli.reading import Presentation, choice_options, out_option, output_folder, read_report
+from pllbench.cli.reading import Presentation, choice_options, name_option, out_option, output_folder, read_report
 from pllbench.errors import InputError
 from pllbench.names import resolve_name
 from pllbench.outputs import OutputFolder
@@ -47,6 +47,7 @@ width_option = click.option(
     help="Write every run's curves there for TensorBoard, and draw only the figures that --figures names.",
 )
 @width_option
+@name_option
 @choice_options
 @out_option
 @folder_options

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from pllbench.cli.options import Decorated, ListOption, notify
+from pllbench.errors import InputError
 from pllbench.names import folder_name
 
 if TYPE_CHECKING:
@@ -17,9 +18,13 @@ if TYPE_CHECKING:
     from pllbench.results.record import Record
     from pllbench.results.store import RunStore
 
-METRIC_NAMES = ("accuracy", "balanced-accuracy", "macro-f1", "mae3", "mae5", "ece", "covering-rate")
+METRIC_NAMES = (
+    *("accuracy", "balanced-accuracy", "macro-f1", "mae3", "mae5", "ece", "covering-rate"),
+    *("recovery", "many-shot", "medium-shot", "few-shot"),
+)
 EXTRAS = ("recovery", "time", "ranks", "settings")
 
+name_option = click.option("--name", metavar="EXPERIMENT", help="The experiment to show.  [default: the latest]")
 out_option = click.option(
     "--out",
     type=click.Path(file_okay=False, path_type=Path),
@@ -29,7 +34,7 @@ out_option = click.option(
 
 @dataclass(frozen=True)
 class Presentation:
-    """The values of `choice_options` and of `table_options`."""
+    """The values of `name_option`, `choice_options` and `table_options`."""
 
     name: str | None
     reference: str | None
@@ -40,11 +45,11 @@ class Presentation:
     latex_titles: tuple[str, ...] = ()
     extras: tuple[str, ...] = ()
     holm: bool = False
+    test: str = "corrected"
 
 
 def choice_options(command: Decorated) -> Decorated:
     options = [
-        click.option("--name", metavar="EXPERIMENT", help="The experiment to show.  [default: the latest]"),
         click.option(
             "--reference",
             metavar="METHOD",
@@ -85,6 +90,13 @@ def table_options(command: Decorated) -> Decorated:
             help="Add recovery of the true training labels, training time, average ranks with a Friedman test, "
             "or the settings searched and chosen.",
         ),
+        click.option(
+            "--test",
+            type=click.Choice(["corrected", "plain"], case_sensitive=False),
+            default="corrected",
+            show_default=True,
+            help="The paired t-test: corrected for folds that share training rows, or plain as in TERIAL's appendix.",
+        ),
         click.option("--holm", is_flag=True, help="Correct the paired tests of each column by Holm's method."),
     ]
     for option in reversed(options):
@@ -107,23 +119,28 @@ def view_report(
     experiment: "Experiment", read_record: "Callable[[str], Record | None]", view: Presentation, for_latex: bool
 ) -> "Report":
     from pllbench.reporting.metrics import METRICS
-    from pllbench.reporting.report import build_report, with_holm
+    from pllbench.reporting.report import build_report
     from pllbench.reporting.titles import check_latex, read_titles, retitled
 
     latex = read_titles(view.latex_titles, experiment, "--latex-title")
     for title in latex.values():
         check_latex(title)
     latex = latex if for_latex else {}
-    report = build_report(
-        retitled(experiment, read_titles(view.titles, experiment, "--title") | latex),
-        read_record,
-        view.reference,
-        view.methods,
-        view.datasets,
-        METRICS[view.metric] if view.metric else None,
+    experiment = retitled(experiment, read_titles(view.titles, experiment, "--title") | latex)
+    report = replace(
+        build_report(experiment, read_record, view.reference, view.methods, view.datasets),
+        metric=METRICS[view.metric] if view.metric else None,
+        is_plain=view.test == "plain",
+        holm=view.holm,
+        extras=EXTRAS if "all" in view.extras else view.extras,
+        latex_titles=[*latex.values()],
     )
-    report = replace(report, extras=EXTRAS if "all" in view.extras else view.extras, latex_titles=[*latex.values()])
-    return with_holm(report) if view.holm else report
+    if not report.scores:
+        raise InputError(
+            f"None of these rows has {view.metric}. Shots need --imbalance, and recovery a method that pllbench "
+            "trained on candidate sets. Choose another --metric."
+        )
+    return report
 
 
 def output_folder(out: Path | None, report: "Report") -> Path:

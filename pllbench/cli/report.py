@@ -8,7 +8,15 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from pllbench.cli.options import ListCommand, folder_options, notify
-from pllbench.cli.reading import Presentation, choice_options, out_option, output_folder, read_report, table_options
+from pllbench.cli.reading import (
+    Presentation,
+    choice_options,
+    name_option,
+    out_option,
+    output_folder,
+    read_report,
+    table_options,
+)
 from pllbench.errors import InputError
 from pllbench.outputs import OutputFolder
 
@@ -25,6 +33,7 @@ if TYPE_CHECKING:
     show_default=True,
     help="How to write the tables.",
 )
+@name_option
 @choice_options
 @table_options
 @click.option("--published", is_flag=True, help="Add the TERIAL appendix's figures beside the measured ones.")
@@ -35,7 +44,7 @@ def report(
 ) -> None:
     """Print an experiment's tables, and save them.
 
-    Gives mean accuracies, paired t-tests against the reference method, and win/tie/loss counts. It reads the runs
+    Gives mean accuracies, paired t-tests against the reference method, and win/tie/loss counts. It needs the runs
     folder alone, so it works on a copy of that folder and while a sweep is going on.
     """
     from pllbench.reporting.writers import WRITERS
@@ -86,8 +95,7 @@ def warn_of_gaps(built: "Report", runs_dir: Path) -> None:
 
     for note in report_warnings(built):
         notify(f"Warning: {note}")
-    scores = [score for grid in built.grids for score in grid.scores.values() if not score.stale]
-    failed, missing = sum(len(score.failures) for score in scores), sum(score.missing for score in scores)
+    failed, missing = (sum(len(score.reasons(status)) for score in built.scores) for status in ("failed", "missing"))
     if failed or missing:
         status = ["pllbench", "status", "--name", built.experiment.name, "--runs-dir", str(runs_dir)]
         notify(f"Runs without a result: {failed} failed, {missing} missing. See: {shlex.join(status)}")

@@ -107,7 +107,8 @@ def _record(key: str, dataset: str, identity: Identity, answer: Answer) -> Recor
     trial = answer.trial
     shots = {}
     if CandidateSetting.read(identity.candidates).imbalance:
-        shots = shot_accuracies(answer.predictions, answer.test_labels, trial["candidates"].shape[1])
+        order = identity.sampling.get("tail_order") or range(trial["candidates"].shape[1])
+        shots = shot_accuracies(answer.predictions, answer.test_labels, order)
     return Record(
         key=key,
         dataset=dataset,

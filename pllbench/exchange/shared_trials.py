@@ -58,7 +58,9 @@ def file_stem(dataset: str) -> str:
 def shared_trials(experiment: Experiment) -> list[SharedTrial]:
     """Where the cells of a data set and setting were drawn in several ways, the way that most of them have."""
     blocks: dict[tuple[str, str], dict[str, list[Cell]]] = defaultdict(lambda: defaultdict(list))
-    for cell in (cell for cell in experiment.cells if cell.position not in experiment.stale):
+    current = [cell for cell in experiment.cells if cell.position not in experiment.stale]
+    # With no others, the cells of a replaced data set go on, so that `SharedTrial.dataset` names the cause.
+    for cell in current or [cell for cell in experiment.cells if "data" in experiment.stale[cell.position].changes]:
         # A ceiling's sets are the true labels.
         if cell.role != "ceiling" and cell.family != "external" and (data_hash := cell.identity.data_hash):
             blocks[cell.dataset, cell.candidates][hash_values(data_hash, cell.identity.sampling)].append(cell)

@@ -61,8 +61,7 @@ def offer_baselines(planned: Planned, data: DataStore, runs: RunStore, dry_run: 
             continue
         if trial := trials[run.trial.key]:  # So that the user's own methods meet the same sets.
             stored_arrays(trial_path(runs.root, run.trial.key), partial(dict, trial))
-        # Its time is another machine's.
-        own = {"dataset": run.trial.sampling.data.name, "is_shipped": True, "seconds": 0.0}
+        own = {"dataset": run.trial.sampling.data.name, "is_shipped": True}
         runs.write_record(record.model_copy(update=own))
     taken = f"Taken from the shipped records: {len(fitting)} of these runs."
     return [taken, *(f"No shipped record fits {_named(own)} on {name}: {why}." for (name, why), own in lacking.items())]

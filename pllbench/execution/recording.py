@@ -53,7 +53,8 @@ def record_model(
     probabilities = model.probabilities(dataset.features[test]) if isinstance(model, DeepModel) else None
     facts["measures"] = measure(dataset.labels[test], arrays["predictions"], probabilities)
     if run.trial.sampling.setting.imbalance:
-        facts["shots"] = shot_accuracies(arrays["predictions"], dataset.labels[test], dataset.info.classes)
+        order = run.trial.sampling.tail_order or range(dataset.info.classes)
+        facts["shots"] = shot_accuracies(arrays["predictions"], dataset.labels[test], order)
     if isinstance(model, DeepModel):
         facts["parameters"] = sum(each.numel() for each in model.network.parameters() if each.requires_grad)
         facts["curve"] = _curve(model, dataset, test)

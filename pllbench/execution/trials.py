@@ -84,7 +84,11 @@ def _split(spec: TrialSpec) -> Split:
 def _draw(spec: TrialSpec, dataset: Dataset, context: WorkerContext | None) -> Arrays:
     arrays = _draw_all_rows(spec, dataset, context)
     if ratio := spec.sampling.setting.imbalance:
-        kept = long_tail(dataset.labels[arrays["train"]], dataset.info.classes, ratio, spec.seed)
+        labels = dataset.labels[arrays["train"]]
+        try:
+            kept = long_tail(labels, dataset.info.classes, ratio, spec.seed, spec.sampling.tail_order)
+        except ValueError as error:
+            raise NotApplicable(str(error)) from None
         arrays |= {name: arrays[name][kept] for name in ("train", "candidates")}
     return arrays
 
@@ -120,7 +124,7 @@ def _generator_trial(spec: TrialSpec) -> TrialSpec:
 
     Trials with the same training rows share one network, whatever noise is added later.
     """
-    spec = replace(spec, sampling=replace(spec.sampling, setting=CandidateSetting(INSTANCE_DEPENDENT)))
+    spec = replace(spec, sampling=replace(spec.sampling, setting=CandidateSetting(INSTANCE_DEPENDENT), tail_order=()))
     return spec if spec.sampling.folds else replace(spec, seed=0)
 
 

@@ -30,6 +30,14 @@ def make_learner(
     return checked_learner(learner, sampling) if checked and isinstance(learner, DeepLearner) else learner
 
 
+def has_search(spec: MethodSpec, sampling: Sampling, section: Section, overrides: Overrides) -> bool:
+    """Tell whether a tuning budget would find any key of the row to search."""
+    try:
+        return bool(_resolved_learner(spec, sampling, section.model_copy(update={"tune": 1}), overrides).tuning)
+    except InputError:  # Only a search needs the ranges to be right.
+        return True
+
+
 def _from_search_of(varied: Learner, learner: Learner, spec: MethodSpec) -> Learner:
     """Give a variant the search of the method that it varies.
 

@@ -20,13 +20,13 @@ from pllbench.fitting.method_settings import for_training, training_names
 from pllbench.methods.base import Settings
 from pllbench.methods.deep.cc import CC
 from pllbench.planning.feasibility import check_networks, refusal
-from pllbench.planning.learners import make_learner, stated_overrides
+from pllbench.planning.learners import has_search, make_learner, stated_overrides
 from pllbench.planning.method_specs import ALL, MethodSpec, MethodSpecs, add_method, default_specs
 from pllbench.planning.protocol import Protocol, Section, load_protocol
 from pllbench.planning.protocol_tables import protocol_tables
 from pllbench.planning.request import Overrides, Request, parse_overrides
 from pllbench.planning.runs import Run, TrialSpec
-from pllbench.planning.sampling import make_sampling
+from pllbench.planning.sampling import make_sampling, with_tail_order
 from pllbench.planning.shadowing import shadow_notices
 from pllbench.planning.sweeps import sweep_specs
 from pllbench.results.plan import Cell, DatasetFacts, Plan, PlannedRun, Role, TuningFacts
@@ -74,10 +74,12 @@ def make_plan(request: Request, store: DataStore, protocol: Protocol | None = No
     pinned = replace(
         request, methods=methods, datasets=tuple(data.name for data in datasets), r=(), candidates=settings
     )
+    if not settings:
+        sections = [_informative(*pair, notices) for pair in zip(datasets, sections, strict=True)]
     cells = [
         cell
         for data, section in zip(datasets, sections, strict=True)
-        for cell in _cells_of(data, section, settings, pinned, protocol, overrides, failures)
+        for cell in _cells_of(data, section, settings, pinned, protocol, overrides, failures, store)
     ]
     if not cells:
         raise UserCodeError("\n".join(dict.fromkeys(failures.values())))
@@ -154,6 +156,18 @@ def _choose_datasets(request: Request, protocol: Protocol, store: DataStore, not
     return [store.info(name) for name in ready]
 
 
+def _informative(data: DatasetInfo, section: Section, notices: list[str]) -> Section:
+    """Leave out the protocol's configurations of Cour et al. whose candidate sets would hold every class."""
+    kept = [each for each in section.candidates if each.kind != "cour" or each.values[1] < data.classes - 1]
+    if data.has_candidates or kept == section.candidates:
+        return section
+    if not kept:
+        raise InputError(f"{data.name} has {data.classes} classes, too few for this protocol. Choose other --datasets.")
+    lost = len(section.candidates) - len(kept)
+    notices.append(f"{data.name} has {data.classes} classes, so {lost} configurations with a larger r are left out.")
+    return section.model_copy(update={"candidates": kept})
+
+
 def _cells_of(
     data: DatasetInfo,
     section: Section,
@@ -162,6 +176,7 @@ def _cells_of(
     protocol: Protocol,
     overrides: Overrides,
     failures: dict[str, str],
+    store: DataStore,
 ) -> Iterator[tuple[Cell, list[Run]]]:
     first_seed = protocol.seed if request.seed is None else request.seed
     if not data.has_labels and section.tune and section.select == "oracle":
@@ -171,10 +186,11 @@ def _cells_of(
     failures |= {spec.name: spec.failure for spec in specs if spec.failure}
     for setting in _settings_of(data, asked or section.candidates, request):
         for spec in (spec for spec in specs if not spec.failure):
-            sampling = make_sampling(data, drawn_setting(setting, spec.role), section)
+            sampling = with_tail_order(make_sampling(data, drawn_setting(setting, spec.role), section), store)
             try:
                 with user_code(f"{spec.name} failed on {data.name}") if spec.method.is_user_code else nullcontext():
                     learner = make_learner(spec, sampling, section, overrides)
+                    is_searchable = bool(learner.tuning) or has_search(spec, sampling, section, overrides)
             except UserCodeError as error:
                 failures.setdefault(spec.name, str(error))
                 continue
@@ -183,7 +199,8 @@ def _cells_of(
             folds = range(sampling.folds or 1)[: section.tested_folds]
             trials = [TrialSpec(sampling, seed, fold) for seed in seeds for fold in folds]
             runs = [Run(trial, learner, is_first=trial is trials[0]) for trial in trials]
-            yield _with_published(_describe_cell(spec, str(setting), runs, protocol, overrides), data, section), runs
+            cell = _describe_cell(spec, str(setting), runs, protocol, overrides)
+            yield _with_published(cell.model_copy(update={"has_search": is_searchable}), data, section), runs
 
 
 def _with_published(cell: Cell, data: DatasetInfo, section: Section) -> Cell:

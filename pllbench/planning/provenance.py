@@ -50,7 +50,8 @@ def with_provenance(planned: Planned, request: Request) -> Plan:
     reproduction = None
     with suppress(OSError, ValueError, InputError):  # A file may be gone by now, or lie on another drive.
         reproduction = _reproduction(planned, request, matrices)
-    return planned.plan.model_copy(update={"cells": cells, "request": request.flags(), "reproduction": reproduction})
+    added = {"request": request.flags(), "data_dir": _stored_path(request.data_dir, runs_dir)}
+    return planned.plan.model_copy(update=added | {"cells": cells, "reproduction": reproduction})
 
 
 def usable_path(stored: str, runs_dir: Path) -> Path:

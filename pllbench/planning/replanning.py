@@ -29,7 +29,7 @@ from pllbench.planning.protocol import Section
 from pllbench.planning.provenance import usable_path
 from pllbench.planning.request import Overrides, Request
 from pllbench.planning.runs import Run, TrialSpec
-from pllbench.planning.sampling import make_sampling
+from pllbench.planning.sampling import make_sampling, with_tail_order
 from pllbench.results.plan import Cause, Cell, Flags, Plan, Provenance
 from pllbench.results.staleness import Replanned, fingerprint_parts, narrowed_request
 from pllbench.training_keys import TRAINING_KEYS
@@ -121,6 +121,7 @@ class Replanner:
         if not section.tune:
             flags |= {"select": [], "strategy": []}
         sampling = make_sampling(data, drawn_setting(CandidateSetting.read(cell.candidates), cell.role), section)
+        sampling = with_tail_order(sampling, self.data)
         now = then.model_copy(update={"sampling": sampling.recipe})
         if spec:
             # A variant may use the search of the method that it varies, which that method's overrides shape.

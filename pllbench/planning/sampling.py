@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from pllbench.candidates.drawing import check_class_count
-from pllbench.candidates.long_tail import tail_sizes
+from pllbench.candidates.long_tail import tail_order, tail_sizes
 from pllbench.candidates.setting import INSTANCE_DEPENDENT, NATURAL, CandidateSetting
 from pllbench.data.dataset import DatasetInfo
+from pllbench.data.store import DataStore
 from pllbench.errors import InputError
 from pllbench.fitting.method_settings import check_backbone
 from pllbench.networks.file_backbone import FileBackbone
@@ -25,6 +26,7 @@ class Sampling:
     folds: int  # 0 for a fixed test part.
     train_subset: int | None
     generator: GeneratorSettings | None  # For instance-dependent sets.
+    tail_order: tuple[int, ...] = ()  # Of a long tail's classes, unless it is that of their numbers.
 
     @cached_property
     def candidates(self) -> str:
@@ -33,7 +35,8 @@ class Sampling:
     @cached_property
     def recipe(self) -> dict[str, Any]:
         generator = {"generator": self.generator.identity()} if self.generator else {}
-        return {"folds": self.folds, "train_subset": self.train_subset} | generator
+        tail = {"tail_order": list(self.tail_order)} if self.tail_order else {}
+        return {"folds": self.folds, "train_subset": self.train_subset} | generator | tail
 
     def train_examples(self, fold: int) -> int:
         """Return the number of training rows.
@@ -48,6 +51,19 @@ class Sampling:
     def split_examples(self, fold: int) -> int:
         tested = len(range(fold, self.data.examples, self.folds)) if self.folds else self.data.test_examples
         return min(self.data.examples - tested, self.train_subset or self.data.examples)
+
+
+def with_tail_order(sampling: Sampling, store: DataStore) -> Sampling:
+    """Settle the order in which the classes of a long tail fall, or refuse a ratio that they cannot give."""
+    data, ratio = sampling.data, sampling.setting.imbalance
+    if not ratio:
+        return sampling
+    labels, rows = store.load(data.name).labels[: data.examples - data.test_examples], sampling.split_examples(0)
+    expected = np.bincount(labels[labels >= 0], minlength=data.classes) * rows // len(labels)
+    try:
+        return replace(sampling, tail_order=tuple(tail_order(expected, ratio, is_estimate=rows < len(labels))))
+    except ValueError as error:
+        raise InputError(f"{data.name}: {error}, and it has {expected.max()}. Lower the imbalance.") from None
 
 
 def make_sampling(data: DatasetInfo, setting: CandidateSetting, section: Section) -> Sampling:

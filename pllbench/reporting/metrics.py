@@ -1,49 +1,76 @@
-"""What a table can measure. Each metric is a share from 0 to 1, read from one record, and is shown in percent."""
+"""What a table can measure. Each metric is read from one record, and has a unit and a direction."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+from typing import Any, Literal
 
-from pllbench.results.plan import DatasetFacts
+from pllbench.candidates.setting import CandidateSetting
+from pllbench.results.plan import Cell, DatasetFacts
 from pllbench.results.record import Record
 
-Share = Fraction | float  # A fraction of counts keeps equal gaps between two methods exactly equal.
+Number = Fraction | float  # A fraction of counts keeps equal gaps between two methods exactly equal.
 
 
 @dataclass(frozen=True)
 class Metric:
     name: str
     title: str  # As it reads within a sentence.
-    share: Callable[[Record], Share | None]  # None where the record lacks what it needs.
+    read: Callable[[Record], Number | None]  # None where the record lacks it. A percentage is a share from 0 to 1.
+    unit: Literal["percent", "seconds"] = "percent"
     higher_is_better: bool = True
-    remark: str = ""  # What no table of it may go without.
-    definition: str = ""
-    # Why a record may lack it.
+    on_training_rows: bool = False
+    applies: Callable[[Cell], bool] = lambda cell: True
+    remark: str = ""  # For the caption of each of its tables.
+    definition: str = ""  # For the set-up.
     lack: str = "it was recorded before pllbench kept this metric; a run in a new runs folder gives it"
 
     @property
     def sign(self) -> int:
         return 1 if self.higher_is_better else -1
 
+    @property
+    def quantity(self) -> str:
+        return self.title if self.on_training_rows else f"test {self.title}"
+
+    def value(self, record: Record) -> Number | None:
+        """Return the metric of a record in its unit."""
+        number = self.read(record)
+        return 100 * number if number is not None and self.unit == "percent" else number
+
+
+def processor_seconds(record: Record) -> float:
+    """Return the processor time of a run on a CPU, or 0 if it ran elsewhere or has none."""
+    return record.cpu_seconds if record.environment.get("device") == "cpu" else 0.0
+
 
 def _ratio(count: int, total: int) -> Fraction | None:
     return Fraction(count, total) if total else None
 
 
-def _kept(name: str, title: str, **fields: Any) -> Metric:
-    """One that `results.measures` worked out when the record was written."""
-    return Metric(name, title, lambda record: record.measures.get(name), **fields)
+def _kept(name: str, title: str, definition: str, **fields: Any) -> Metric:
+    """Return a metric that `results.measures` worked out when the record was written."""
+    return Metric(name, title, lambda record: record.measures.get(name), definition=definition, **fields)
 
 
 def _within(distance: int) -> Metric:
     title = f"MAE{distance}"
-    return _kept(
-        title.lower(),
-        title,
-        remark=f"{title} counts hits within {distance} classes, so higher is better.",
-        definition=f"{title} is the share of test examples whose predicted class number, read as an age in years, "
-        f"is within {distance} of the true one.",
+    definition = (
+        f"{title} is the share of test examples whose predicted class number, read as an age in years, "
+        f"is within {distance} of the true one."
+    )
+    remark = f"{title} counts hits within {distance} classes, so higher is better."
+    return _kept(title.lower(), title, definition, remark=remark)
+
+
+def _shots(group: str, classes: str) -> Metric:
+    return Metric(
+        f"{group}-shot",
+        f"{group}-shot accuracy",
+        lambda record: record.shots.get(group),
+        applies=lambda cell: bool(CandidateSetting.read(cell.candidates).imbalance),
+        remark=f"It is the mean accuracy of {classes} in training.",
+        lack="the test part has none of those classes",
     )
 
 
@@ -58,6 +85,31 @@ COVERING_RATE = Metric(
     definition="The covering rate is the share of held-out examples whose predicted label is among their candidates.",
     lack="its record has no count of test predictions among the candidates",
 )
+RECOVERY = Metric(
+    "recovery",
+    "label recovery",
+    lambda record: _ratio(record.recovered_correct, record.recovered_total),
+    on_training_rows=True,
+    # A ceiling is given the true labels, and an external row hands in test predictions alone.
+    applies=lambda cell: cell.role != "ceiling" and cell.family != "external",
+    remark="It counts the training examples whose true label the method settles on.",
+    lack="no true training label is known",
+)
+TIME = Metric(
+    "time",
+    "training time",
+    lambda record: processor_seconds(record) or record.seconds or None,
+    unit="seconds",
+    higher_is_better=False,
+    on_training_rows=True,
+    remark="It is that of one run with its search. Models that train together share their time equally.",
+    lack="no time was recorded",
+)
+SHOTS = (
+    _shots("many", "the most frequent third of the classes"),
+    _shots("medium", "the classes between the most frequent and the rarest third"),
+    _shots("few", "the rarest third of the classes"),
+)
 METRICS = {
     metric.name: metric
     for metric in (
@@ -65,25 +117,28 @@ METRICS = {
         _kept(
             "balanced-accuracy",
             "balanced accuracy",
-            definition="Balanced accuracy is the mean recall of the classes that occur in the test part.",
+            "Balanced accuracy is the mean recall of the classes that occur in the test part.",
         ),
         _kept(
             "macro-f1",
             "macro-F1",
-            definition="Macro-F1 is the mean F1 score of the classes that occur in the test part or are predicted.",
+            "Macro-F1 is the mean F1 score of the classes that occur in the test part or are predicted.",
         ),
         _within(3),
         _within(5),
         _kept(
             "ece",
             "calibration error",
+            "The calibration error is the expected gap between the confidence in the predicted class and the "
+            "accuracy, over 15 bins of equal width.",
             higher_is_better=False,
             remark="A lower error is better.",
-            definition="The calibration error is the expected gap between the confidence in the predicted class and "
-            "the accuracy, over 15 bins of equal width.",
             lack="only deep methods keep it, and not in records from before pllbench had this metric",
         ),
         COVERING_RATE,
+        RECOVERY,
+        *SHOTS,
+        TIME,
     )
 }
 

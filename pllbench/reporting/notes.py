@@ -1,140 +1,209 @@
-"""The notes under a table: why a cell lacks a figure or needs care, and why a pair lacks a test."""
+"""Marks, captions and notes: how to read a table, why a cell needs care, and why a pair lacks a test."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
-from pllbench.reporting.captions import mark_legend
-from pllbench.reporting.phrases import cell_names, counted, grouped, listed
-from pllbench.reporting.ranks import block_names
-from pllbench.reporting.report import Grid, Report, Total, scores_behind
-from pllbench.reporting.scores import Score
-from pllbench.reporting.table import BLANK
-from pllbench.results.staleness import stale_lines
+from pllbench.reporting.comparison import AT_CHANCE, COPIES, SWEPT, TOO_FEW, UNEQUAL_TUNING, equal_tuning
+from pllbench.reporting.frame import Score
+from pllbench.reporting.metrics import TIME, processor_seconds
+from pllbench.reporting.phrases import capitalised, cell_names, counted, grouped, listed, scope, varying
+from pllbench.reporting.report import Report, with_references
+from pllbench.reporting.statistics import LEVEL
+from pllbench.reporting.table import BETTER, BLANK, CEILING, CHANCE, DEVELOPED, EXTERNAL, ORACLE, WORSE
+from pllbench.results.plan import Cell, command_line
+from pllbench.results.staleness import location_flags, renewal_commands, stale_lines
 
 LONGEST_REASON = 300
 COMPARED_VERSIONS = ("pllbench", "torch")
+# The reasons to read a figure with care: what each mark means, and where it applies.
+MARKS: dict[str, tuple[str, Callable[[Score], bool]]] = {
+    DEVELOPED: ("a method on a data set that it was developed on", lambda score: score.is_on_development_set),
+    ORACLE: ("oracle selection, which uses true labels", lambda score: score.by_oracle),
+    EXTERNAL: ("a method that was run outside pllbench", lambda score: score.is_external),
+    CHANCE: (
+        "test predictions at or below chance, which are neither ranked nor counted as a win",
+        lambda score: score.is_at_chance and score.metric is not TIME,
+    ),
+    CEILING: (
+        "the ceiling: trained on the true labels of the same split, and never tested or ranked",
+        lambda score: score.cell.role == "ceiling",
+    ),
+}
+LEGEND = {
+    "partial": "(k/n): partial, only k of the n planned runs gave a figure.",
+    "missing": "missing: planned, but with no result yet.",
+    "stale": "stale: out of date, and left out of every comparison.",
+}
 
 
-def accuracy_notes(report: Report, grids: Sequence[Grid]) -> list[str]:
-    shown = [score for grid in grids for score in grid.scores.values()]
-    statuses, methods = {score.status for score in shown}, {score.cell.method for score in shown}
-    stale = "stale: out of date, and left out of every comparison. pllbench status gives the commands that renew it."
-    legend = {
-        "(k/n): partial, only k of the n planned runs gave a figure.": "partial" in statuses,
-        "missing: planned, but with no result yet.": "missing" in statuses,
-        stale: "stale" in statuses,
-        f"{BLANK}: the method was not planned for this data set.": (
-            len(shown) < sum(len(grid.datasets) for grid in grids) * len(methods)
-        ),
-    }
-    notes = mark_legend(report, shown) + [note for note, applies in legend.items() if applies]
+def marks_of(scores: Sequence[Score]) -> list[str]:
+    figures = [score for score in scores if score.measured or score.cell.role == "ceiling"]
+    return [mark for mark, (_, applies) in MARKS.items() if any(map(applies, figures))]
+
+
+def mark_legend(scores: Sequence[Score]) -> list[str]:
+    return [f"{mark} marks {MARKS[mark][0]}." for mark in marks_of(scores)]
+
+
+def quantity(scores: Iterable[Score]) -> str:
+    return capitalised(listed(score.metric.quantity for score in scores))
+
+
+def metric_remarks(scores: Sequence[Score]) -> list[str]:
+    return list(grouped(scores, lambda score: score.metric.remark))
+
+
+def named_test(report: Report, scores: Sequence[Score]) -> str:
+    """Name the test behind the marks of these scores."""
+    corrected = {score.test.corrected for score in scores if score.test and score.test.outcome != "untested"}
+    name = f"paired t-test at {LEVEL}"
+    if True in corrected:
+        name = f"corrected {name}" if len(corrected) == 1 else f"{name}, corrected for cross-validation"
+    elif report.is_plain:
+        name = f"plain {name}"
+    return f"{name}, with Holm's correction" if report.holm else name
+
+
+def results_caption(report: Report, scores: Sequence[Score]) -> list[str]:
+    """Say how to read a table of these scores. With its title, a caption keeps to about 300 characters."""
+    bold = ", the best in bold" if any(score.is_best for score in scores) else ""
+    sentences = [f"{quantity(scores)} in {scores[0].metric.unit}, mean±std{bold}.", *metric_remarks(scores)]
+    if any(score.test and score.test.outcome != "untested" for score in scores):
+        reference, test = report.titles[report.reference], named_test(report, scores)
+        sentences.append(f"{BETTER}/{WORSE}: {reference} is significantly better/worse ({test}).")
+    return sentences
+
+
+def results_notes(report: Report, scores: Sequence[Score], for_paper: bool = False) -> list[str]:
+    notes = mark_legend(scores) + [note for status, note in LEGEND.items() if any(s.status == status for s in scores)]
+    if len(scores) < len({score.block for score in scores}) * len(report.by_method(scores)):
+        notes.append(f"{BLANK}: the method was not planned for this data set.")
     for describe in (_shortfall, lambda score: score.lack, _caveat):
-        notes += _remarks(report, grids, describe)
-    notes += mismatch_notes(report, grids) + version_notes(report, grids)
-    untested = [
-        grid.scores[place]
-        for grid in grids
-        for place, comparison in grid.comparisons.items()
-        if comparison.outcome == "untested" and grid.scores[place].values
-    ]
-    if untested:
-        reference, cells = report.method_titles[report.reference], cell_names(report, untested, len(grids) > 1)
-        notes.append(f"Not tested, with fewer than two runs paired with {reference}'s: {cells}.")
+        notes += _remarks(with_references(scores), describe)
+    if scores[0].metric is TIME:
+        notes += clock_notes(scores)
+    return notes + pairing_notes(report, scores, for_paper) + untested_notes(report, scores, [TOO_FEW])
+
+
+def clock_notes(scores: Sequence[Score]) -> list[str]:
+    """Say how and where the times were taken."""
+    timed = [score for score in scores if score.measured]
+    local, shipped, notes = [s for s in timed if not s.shipped_by], [s for s in timed if s.shipped_by], []
+    if local:
+        notes += [f"{capitalised(varying(local, clock))}.", f"Device: {varying(local, lambda s: listed(devices(s)))}."]
+    if shipped:
+        whose, clocks = scope(shipped, timed), listed(map(clock, shipped))
+        notes.append(f"For {whose}: {clocks} on another machine, which is not comparable with the rest.")
     return notes
 
 
-def _remarks(report: Report, grids: Sequence[Grid], describe: Callable[[Score], str]) -> list[str]:
-    return [
-        f"{cell_names(report, scores, with_setting=len(grids) > 1)}: {remark}."
-        for remark, scores in grouped(scores_behind(grids), describe).items()
-    ]
+def clock(score: Score) -> str:
+    return listed("processor time" if processor_seconds(each) else "wall time" for each in score.measured.values())
 
 
-def win_tie_loss_notes(report: Report, total: Total) -> list[str]:
-    covered = listed(map(report.dataset_title, total.datasets))
-    if any(grid.datasets != total.datasets for grid in total.grids):
-        covered = block_names(report, [(dataset, grid.setting) for grid in total.grids for dataset in grid.datasets])
-    notes = [f"The counts cover {covered}."]
-    if any(tally["untested"] for tally in total.tallies.values()):
-        notes.append("(k): k more comparisons are untested, with fewer than two paired runs. They are not ties.")
-    if any(score.status == "partial" for score in scores_behind(total.grids)):
-        notes.append("Some cells have fewer runs than planned: see the tables of results.")
-    if any(score.stale for score in scores_behind(total.grids)):
-        notes.append("Stale cells are untested: see the tables of results.")
-    return notes + mismatch_notes(report, total.grids) + version_notes(report, total.grids)
+def devices(score: Score) -> list[str]:
+    return sorted({str(device) for record in score.measured.values() if (device := record.environment.get("device"))})
 
 
 def report_warnings(report: Report) -> list[str]:
-    """What a user must hear of whatever the format."""
-    stale = stale_lines(report.experiment, (score.cell for score in scores_behind(report.grids)))
-    notes = mismatch_notes(report, report.grids) + version_notes(report, report.grids)
-    notes += _remarks(report, report.grids, lambda score: score.lack)
+    """Return what a user must hear of, whatever the format."""
+    scores = with_references(report.scores)
+    stale = stale_lines(report.experiment, (score.cell for score in scores))
+    notes = pairing_notes(report, report.scores) + _remarks(scores, lambda score: score.lack)
     return [*notes, "\n".join(stale)] if stale else notes
 
 
-def version_notes(report: Report, grids: Sequence[Grid]) -> list[str]:
-    """One for each library whose version differs among the runs. The cells of the commonest go unnamed."""
+def pairing_notes(report: Report, scores: Sequence[Score], for_paper: bool = False) -> list[str]:
+    """Say which cells cannot be set against the reference's. A paper gets no commands and no versions."""
+    notes = []
+    if unpaired := {score: score.test.mismatched for score in scores if score.test and score.test.mismatched}:
+        notes.append(
+            f"Not paired with {report.titles[report.reference]}, because the data, splits or candidate sets differ: "
+            f"{counted(sum(unpaired.values()), 'run')} of {cell_names([*unpaired], scores)}."
+        )
+    notes += untested_notes(report, scores, [SWEPT, UNEQUAL_TUNING, COPIES], for_paper)
+    return notes if for_paper else notes + _version_notes(with_references(scores))
+
+
+def untested_notes(report: Report, scores: Sequence[Score], causes: list[str], for_paper: bool = False) -> list[str]:
+    notes = []
+    for cause, own in grouped(scores, lambda score: score.test.cause if score.test and score.values else "").items():
+        if cause in causes:
+            commands = [] if for_paper else _remedies(report, own, cause)
+            remedy = f" To mend that: {' && '.join(commands)}" if commands else ""
+            reference = report.titles[report.reference]
+            notes.append(f"Not tested against {reference}, as {cause}: {cell_names(own, scores)}.{remedy}")
+    return notes
+
+
+def counts_notes(report: Report, scores: Sequence[Score], for_paper: bool = False) -> list[str]:
+    notes = []
+    if any(tally["untested"] for tally in report.tallies(scores).values()):
+        notes.append("(k): k more comparisons are untested. They are not ties.")
+    if any(score.status != "ok" for score in with_references(scores)):
+        notes.append("Some cells are incomplete or stale: see the tables of results.")
+    return notes + untested_notes(report, scores, [AT_CHANCE]) + pairing_notes(report, scores, for_paper)
+
+
+def _remedies(report: Report, scores: list[Score], cause: str) -> list[str]:
+    pairs = [(score.test.reference.cell, score.cell) for score in scores if score.test and score.test.reference]
+    if cause == SWEPT:
+        return [command_line("report", {"reference": [pairs[0][0].variant_of]} | location_flags(report.experiment))]
+    by_flags: dict[tuple[int, str], list[Cell]] = {}
+    for budget, criterion, lacking in (equal_tuning(*pair) for pair in pairs if cause == UNEQUAL_TUNING):
+        by_flags.setdefault((budget, criterion), []).extend(lacking)
+    return [
+        command
+        for (budget, criterion), cells in by_flags.items()
+        for command in renewal_commands(report.experiment, cells, {"tune": [str(budget)], "select": [criterion]})
+    ]
+
+
+def _remarks(scores: Sequence[Score], describe: Callable[[Score], str]) -> list[str]:
+    return [f"{cell_names(own, scores)}: {remark}." for remark, own in grouped(scores, describe).items()]
+
+
+def _version_notes(scores: Sequence[Score]) -> list[str]:
+    """Return a note for each library whose version differs among the runs. The commonest's cells go unnamed."""
     notes = []
     for library in COMPARED_VERSIONS:
         users: dict[str, list[Score]] = {}  # Once for each run.
-        for score in scores_behind(grids):
+        for score in scores:
             for record in score.measured.values():
                 versions = record.environment.get("versions")
                 if isinstance(versions, dict) and library in versions and not score.is_external:
                     users.setdefault(str(versions[library]), []).append(score)
         if len(users) > 1:
-            usual, *others = sorted(users, key=lambda version: -len(users[version]))
+            (usual, _), *others = sorted(users.items(), key=lambda item: -len(item[1]))
             parts = (
-                f"{version} in {counted(len(own), 'run')} ({cell_names(report, own, with_setting=len(grids) > 1)})"
-                for version in others
-                if (own := users[version])
+                f"{version} in {counted(len(own), 'run')} ({cell_names([*dict.fromkeys(own)], scores)})"
+                for version, own in others
             )
             notes.append(f"Mixed versions of {library}: {listed([*parts, f'{usual} in the rest'])}.")
     return notes
 
 
-def mismatch_notes(report: Report, grids: Sequence[Grid]) -> list[str]:
-    """One note if any runs could not be paired with the reference's, and otherwise none."""
-    found = [
-        (grid.scores[place], comparison.mismatched)
-        for grid in grids
-        for place, comparison in grid.comparisons.items()
-        if comparison.mismatched
-    ]
-    if not found:
-        return []
-    runs = counted(sum(number for _, number in found), "run")
-    cells = cell_names(report, [score for score, _ in found], with_setting=len(grids) > 1)
-    reference = report.method_titles[report.reference]
-    return [f"Not paired with {reference}, because the data, splits or candidate sets differ: {runs} of {cells}."]
-
-
 def _shortfall(score: Score) -> str:
+    planned, refusals = len(score.runs), score.reasons("not-applicable")
     if score.stale:
         return f"stale, as {score.stale}"
-    if score.set_aside:
-        declined = f"{len(score.refusals)} of {score.planned} runs were declined"
-        return f"not applicable as a whole, since {declined}{_first_reason(score.refusals)}"
-    if score.missing == score.planned:
+    if refusals and score.reasons("ok"):
+        return f"not applicable as a whole, since {len(refusals)} of {planned} runs were declined{_first(refusals)}"
+    if len(score.reasons("missing")) == planned:
         return ""  # The legend says it all.
-    parts = [
-        (len(score.refusals), f"not applicable{_first_reason(score.refusals)}"),
-        (len(score.failures), f"failed{_first_reason(score.failures)}"),
-        (score.missing, "missing"),
-    ]
+    parts = {"not applicable": refusals, "failed": score.reasons("failed"), "missing": score.reasons("missing")}
     return ", ".join(
-        what if number == score.planned else f"{number} of {score.planned} runs {what}"
-        for number, what in parts
-        if number
+        ("" if len(reasons) == planned else f"{len(reasons)} of {planned} runs ") + what + _first(reasons)
+        for what, reasons in parts.items()
+        if reasons
     )
 
 
 def _caveat(score: Score) -> str:
-    if not (caveats := score.caveats):
-        return ""
-    return f"a caveat in {len(caveats)} of {counted(score.planned, 'run')}{_first_reason(caveats)}"
+    caveats = [record.reason for record in score.measured.values() if record.reason]
+    return f"a caveat in {len(caveats)} of {counted(len(score.runs), 'run')}{_first(caveats)}" if caveats else ""
 
 
-def _first_reason(reasons: list[str]) -> str:
+def _first(reasons: list[str]) -> str:
     reason = next(filter(None, reasons), "").rstrip(". ")
     if len(reason) > LONGEST_REASON:
         reason = reason[:LONGEST_REASON] + "..."

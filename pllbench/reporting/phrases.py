@@ -1,15 +1,18 @@
 """Short wording for facts that hold for only some of a table's cells."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import Any, TypeVar
 
-from pllbench.reporting.report import Report
-from pllbench.reporting.scores import Score
+from pllbench.reporting.frame import Score
+from pllbench.reporting.setting_words import setting_label
+
+Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
 
 
 def listed(words: Iterable[str]) -> str:
-    """`A`, `A and B`, `A, B and C`."""
-    *first, last = dict.fromkeys(words)
+    """Join the distinct words as in `A, B and C`."""
+    *first, last = list(dict.fromkeys(words)) or [""]
     return f"{', '.join(first)} and {last}" if first else last
 
 
@@ -26,48 +29,69 @@ def assignments(settings: Mapping[str, Any]) -> str:
 
 
 def row_name(score: Score) -> str:
-    """A row's title within a sentence, where a comma of its own would read as that of a list."""
+    """Return a row's title for a sentence, in quotes if a comma of its own would read as that of a list."""
     return f"“{score.cell.title}”" if "," in score.cell.title else score.cell.title
 
 
-def grouped(scores: Iterable[Score], describe: Callable[[Score], str]) -> dict[str, list[Score]]:
-    """The scores under each description. An empty description leaves a score out."""
-    groups: dict[str, list[Score]] = {}
-    for score in scores:
-        if description := describe(score):
-            groups.setdefault(description, []).append(score)
+def metric_title(scores: Iterable[Score]) -> str:
+    return listed(score.metric.title for score in scores)
+
+
+def grouped(items: Iterable[Item], describe: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    """Group the items by their description. An empty description leaves an item out."""
+    groups: dict[Key, list[Item]] = {}
+    for item in items:
+        if description := describe(item):
+            groups.setdefault(description, []).append(item)
     return groups
 
 
-def varying(report: Report, scores: Sequence[Score], describe: Callable[[Score], str]) -> str:
-    """One description if it holds for every score; otherwise each, with where it holds."""
+def varying(scores: Sequence[Score], describe: Callable[[Score], str]) -> str:
+    """Return the description that holds for every score, or else each description with where it holds."""
     return "; ".join(
-        description if len(group) == len(scores) else f"{description} ({scope(report, group, scores)})"
+        description if len(group) == len(scores) else f"{description} ({scope(group, scores)})"
         for description, group in grouped(scores, describe).items()
     )
 
 
-def scope(report: Report, some: Sequence[Score], among: Sequence[Score]) -> str:
-    """Names some cells: as whole data sets, methods or settings where they are that, and otherwise one by one."""
-    axes: list[Callable[[Score], str]] = [
-        lambda score: report.dataset_title(score.cell.dataset),
-        row_name,
-        lambda score: score.cell.candidates,
-    ]
-    for axis in axes:
-        names = {axis(score) for score in some}
+def scope(some: Sequence[Score], among: Sequence[Score]) -> str:
+    """Name some cells: as whole data sets, methods or settings where they are that, and otherwise one by one."""
+    for axis in (lambda score: score.data.title, row_name, lambda score: setting_label(score.cell.candidates)):
+        names = set(map(axis, some))
         if sum(axis(score) in names for score in among) == len(some):
             return listed(map(axis, some))
-    return cell_names(report, some, with_setting=len({score.cell.candidates for score in among}) > 1)
+    return cell_names(some, among)
 
 
-def cell_names(report: Report, scores: Sequence[Score], with_setting: bool = False) -> str:
-    """`A and B on MNIST and Lost; C on Lost`: methods that share their places are named together."""
-    methods_by_places: dict[str, list[str]] = {}
-    for method, own in grouped(scores, row_name).items():
-        places = listed(
-            report.dataset_title(score.cell.dataset) + (f" at {score.cell.candidates}" if with_setting else "")
-            for score in own
-        )
-        methods_by_places.setdefault(places, []).append(method)
-    return "; ".join(f"{listed(methods)} on {places}" for places, methods in methods_by_places.items())
+def cell_names(some: Sequence[Score], among: Sequence[Score]) -> str:
+    """Name cells as in `A and B on MNIST and Lost; C on Lost`, with their settings where the others need that."""
+    settings = {(score.cell.method, score.cell.dataset): 0 for score in some}
+    for score in among:
+        if (score.cell.method, score.cell.dataset) in settings:
+            settings[score.cell.method, score.cell.dataset] += 1
+
+    def places(own: list[Score]) -> str:
+        names = []
+        for title, cells in grouped(own, lambda score: score.data.title).items():
+            if len(cells) >= settings[cells[0].cell.method, cells[0].cell.dataset]:
+                names.append(title)
+            elif len(cells) > 3:
+                names.append(f"{title} in {len(cells)} settings")
+            else:
+                labels = (setting_label(score.cell.candidates) for score in cells)
+                names += [f"{title} ({label})" if "," in label else f"{title} at {label}" for label in labels]
+        return listed(names)
+
+    by_places = grouped(grouped(some, row_name).values(), places)
+    return "; ".join(f"{listed(row_name(own[0]) for own in rows)} on {where}" for where, rows in by_places.items())
+
+
+def block_names(scores: Iterable[Score]) -> str:
+    """Name the blocks of the scores, as in `MNIST and SVHN (r = 3 and r = 5); Lost (natural)`."""
+
+    def settings(own: list[Score]) -> str:
+        labels = dict.fromkeys(setting_label(score.cell.candidates) for score in own)
+        return listed(labels) if len(labels) <= 4 else counted(len(labels), "setting")
+
+    groups = grouped(grouped(scores, lambda score: score.cell.dataset).values(), settings)
+    return "; ".join(f"{listed(own[0].data.title for own in sets)} ({names})" for names, sets in groups.items())

@@ -1,87 +1,69 @@
 """Average ranks of the comparators. A block is one data set under one candidate setting."""
 
 from dataclasses import dataclass
+from itertools import combinations
 from statistics import fmean
 
-from pllbench.reporting.phrases import counted, listed
-from pllbench.reporting.report import Report
-from pllbench.reporting.scores import Score, share_problems
+from pllbench.reporting.comparison import obstacle
+from pllbench.reporting.frame import Block, Score
+from pllbench.reporting.phrases import block_names, counted, grouped, listed, row_name
+from pllbench.reporting.report import Report, comparators
 from pllbench.reporting.statistics import LEVEL, Friedman, friedman_test, ranks_of
-
-BlockName = tuple[str, str]  # Data set and candidate setting.
 
 
 @dataclass(frozen=True)
 class Ranking:
-    blocks: dict[BlockName, dict[str, float]]  # Each method's rank in each complete block.
-    scores: dict[str, list[Score]]  # Those ranked, by method.
+    blocks: dict[Block, dict[str, float]]  # Each method's rank in each complete block.
+    scores: list[Score]  # Those ranked.
     averages: dict[str, float]  # The best first.
     friedman: Friedman | None
-    left_out: dict[BlockName, str]  # With the reason.
-    unranked: list[str]  # Methods that have no complete cell, and would leave no block complete.
+    left_out: dict[Block, str]  # With the reason.
+    unranked: list[str]  # Methods that would leave no block complete, and those at or below chance in any.
+    notes: list[str]  # On what was left out.
+
+    @property
+    def verdict(self) -> str:
+        if self.friedman is None:
+            return "Friedman test: not tested, as it needs three methods and two complete blocks."
+        statistic, freedom, p_value = self.friedman
+        verdict = "the ranks differ significantly" if p_value < LEVEL else "no significant difference"
+        return (
+            f"Friedman test: chi-square = {statistic:.2f} with {freedom} degrees of freedom, p = {p_value:.2g}; "
+            f"{verdict} at {LEVEL}."
+        )
 
 
 def rank_methods(report: Report) -> Ranking:
-    grids = report.counted_grids()
-    shown = {method for grid in grids for method in grid.methods}
-    complete = {
-        (dataset, grid.setting): {
-            method: score for (name, method), score in grid.scores.items() if name == dataset and score.status == "ok"
-        }
-        for grid in grids
-        for dataset in grid.datasets
-    }
-    methods = [method for method in report.method_titles if any(method in cells for cells in complete.values())]
+    rivals = comparators(report.scores)
+    by_method, by_block = report.by_method(rivals), grouped(rivals, lambda score: score.block)
+    methods = [method for method, own in by_method.items() if not _why_unranked(own)]
     blocks, left_out = {}, {}
-    for block, cells in complete.items():
-        if lacking := [report.method_titles[method] for method in methods if method not in cells]:
+    for block, own in by_block.items():
+        cells = {score.cell.method: score for score in own if score.status == "ok" and score.cell.method in methods}
+        if lacking := [report.titles[method] for method in methods if method not in cells]:
             left_out[block] = f"no complete result of {listed(lacking)}"
-        elif not share_problems([*cells.values()]):
-            left_out[block] = "the methods' data, splits or candidate sets differ"
+        elif cause := next(filter(None, (obstacle(*pair) for pair in combinations(cells.values(), 2))), ""):
+            left_out[block] = cause
         elif cells:
             # Rounding keeps the error of a sum from breaking a tie.
             means = [cells[method].metric.sign * round(fmean(cells[method].values), 9) for method in methods]
             blocks[block] = dict(zip(methods, ranks_of(means), strict=True))
     averages = {method: fmean(ranks[method] for ranks in blocks.values()) for method in methods if blocks}
-    return Ranking(
-        blocks,
-        {method: [complete[block][method] for block in blocks] for method in averages},
-        dict(sorted(averages.items(), key=lambda item: item[1])),
-        friedman_test([[*ranks.values()] for ranks in blocks.values()]),
-        left_out,
-        [method for method in report.method_titles if method in shown and method not in methods],
-    )
-
-
-def friedman_sentence(ranking: Ranking) -> str:
-    if ranking.friedman is None:
-        return "Friedman test: not tested, as it needs three methods and two complete blocks."
-    statistic, freedom, p_value = ranking.friedman
-    verdict = "the ranks differ significantly" if p_value < LEVEL else "no significant difference"
-    return (
-        f"Friedman test: chi-square = {statistic:.2f} with {freedom} degrees of freedom, p = {p_value:.2g}; "
-        f"{verdict} at {LEVEL}."
-    )
-
-
-def block_names(report: Report, blocks: list[BlockName]) -> str:
-    """`MNIST and SVHN (r=3 and r=5); Lost (natural)`."""
-    datasets_by_settings: dict[str, list[str]] = {}
-    for dataset in dict.fromkeys(dataset for dataset, _ in blocks):
-        settings = listed(setting for name, setting in blocks if name == dataset)
-        datasets_by_settings.setdefault(settings, []).append(report.dataset_title(dataset))
-    return "; ".join(f"{listed(datasets)} ({settings})" for settings, datasets in datasets_by_settings.items())
-
-
-def ranking_notes(report: Report, ranking: Ranking) -> list[str]:
-    notes = []
-    for reason in dict.fromkeys(ranking.left_out.values()):
-        blocks = [block for block, why in ranking.left_out.items() if why == reason]
-        notes.append(f"{counted(len(blocks), 'block')} left out ({reason}): {block_names(report, blocks)}.")
-    if ranking.unranked:
-        notes.append(
-            f"Not ranked, with no complete result: {listed(map(report.method_titles.__getitem__, ranking.unranked))}."
-        )
-    if len(ranking.averages) > 1 and len({dataset for dataset, _ in ranking.blocks}) < len(ranking.blocks):
+    ranked = [score for score in rivals if score.cell.method in blocks.get(score.block, ())]
+    notes = [
+        f"{counted(len(own), 'block')} left out ({reason}): {block_names(by_block[block][0] for block in own)}."
+        for reason, own in grouped(left_out, left_out.__getitem__).items()
+    ]
+    for reason, rows in grouped(by_method.values(), _why_unranked).items():
+        notes.append(f"Not ranked, {reason}: {listed(row_name(own[0]) for own in rows)}.")
+    if len(averages) > 1 and len({dataset for dataset, _ in blocks}) < len(blocks):
         notes.append("Blocks that share a data set are not independent, so tests overstate the evidence.")
-    return notes
+    friedman = friedman_test([[*ranks.values()] for ranks in blocks.values()])
+    averages = dict(sorted(averages.items(), key=lambda item: item[1]))
+    return Ranking(blocks, ranked, averages, friedman, left_out, [m for m in by_method if m not in methods], notes)
+
+
+def _why_unranked(scores: list[Score]) -> str:
+    if any(score.is_at_chance for score in scores):
+        return "with a result at or below chance"
+    return "" if any(score.status == "ok" for score in scores) else "with no complete result"

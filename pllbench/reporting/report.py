@@ -1,139 +1,124 @@
-"""An experiment's scores and comparisons, narrowed to what the user asked for. Every format is written from this."""
+"""An experiment's frame of runs, with what the user asked to see of it. Every table and format is made from this."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
-from pllbench.candidates.setting import NATURAL
 from pllbench.errors import InputError
 from pllbench.names import loose, resolve_name
-from pllbench.reporting.metrics import ACCURACY, Metric, default_metric
-from pllbench.reporting.scores import Comparison, Score, compare, score_cell
-from pllbench.reporting.setting_words import is_counted
+from pllbench.reporting.comparison import Comparison, compare
+from pllbench.reporting.frame import Run, Score, read_frame
+from pllbench.reporting.metrics import ACCURACY, METRICS, SHOTS, Metric, default_metric
+from pllbench.reporting.phrases import grouped
 from pllbench.reporting.statistics import LEVEL, Outcome, holm_adjusted
 from pllbench.results.experiment import Experiment
-from pllbench.results.plan import Cell, Position, Role
+from pllbench.results.plan import Cell
 from pllbench.results.record import Record
 
 DEFAULT_REFERENCE = "terial"
 
 
 @dataclass(frozen=True)
-class Grid:
-    """The rows and columns of one candidate setting."""
-
-    setting: str
-    datasets: list[str]
-    methods: list[str]
-    scores: dict[tuple[str, str], Score]  # By data set and method. A pair that was never planned is absent.
-    reference_scores: list[Score]  # Here even where the reference is not among the rows.
-    comparisons: dict[tuple[str, str], Comparison]  # Of each score but the reference's and a ceiling's, keyed alike.
-
-    def tally(self, method: str) -> Counter[Outcome]:
-        """The reference's outcomes against a method: one for each data set, whether or not both ran on it."""
-        return Counter(self.comparisons.get((dataset, method), Comparison()).outcome for dataset in self.datasets)
-
-    def is_best(self, score: Score) -> bool:
-        """Among the comparators. Means that print alike are tied."""
-        column = [rival for method in self.methods if (rival := self.scores.get((score.cell.dataset, method)))]
-        rivals = [rival for rival in column if rival.cell.role == "comparator"]
-        if score.mean is None or score.cell.role != "comparator":
-            return False
-        if len(rivals) == 1 and any(other.cell.role == "control" for other in column):
-            return False  # Bold would say that the method beats its own ablations.
-        best = max if score.metric.higher_is_better else min
-        return round(score.mean, 2) == best(round(rival.mean, 2) for rival in rivals if rival.mean is not None)
-
-    def narrowed(self, keep: Callable[[Cell], bool]) -> "Grid":
-        scores = {place: score for place, score in self.scores.items() if keep(score.cell)}
-        datasets = list(dict.fromkeys(dataset for dataset, _ in scores))
-        return Grid(
-            self.setting,
-            datasets,
-            [method for method in self.methods if any((dataset, method) in scores for dataset in datasets)],
-            scores,
-            [score for score in self.reference_scores if score.cell.dataset in datasets],
-            {place: comparison for place, comparison in self.comparisons.items() if place in scores},
-        )
-
-    def of_role(self, role: Role) -> "Grid":
-        return self.narrowed(lambda cell: cell.role == role)
-
-
-@dataclass(frozen=True)
-class Total:
-    """Outcomes over several candidate settings."""
-
-    grids: list[Grid]
-    datasets: list[str]
-    tallies: dict[str, Counter[Outcome]]  # By comparator.
-
-
-@dataclass(frozen=True)
 class Report:
     experiment: Experiment
+    frame: list[Run]
     reference: str  # Empty in an experiment that has nothing but a ceiling.
-    method_titles: dict[str, str]  # Of the whole experiment, those chosen first.
-    datasets: list[str]  # Those chosen, in their order.
-    grids: list[Grid]
+    methods: list[str]  # Those chosen, in their order, like `datasets`.
+    datasets: list[str]
+    metric: Metric | None = None  # Unless one was chosen, each data set has its default.
+    is_plain: bool = False  # The t-test then makes no correction for folds that share training rows.
     holm: bool = False
     published: bool = False
     extras: Collection[str] = ()
-    metric: Metric | None = None  # Unless one was chosen, each data set has its default.
-    latex_titles: Collection[str] = ()  # Those of `method_titles` that are LaTeX already.
+    latex_titles: Collection[str] = ()  # The titles that are LaTeX already.
+
+    @cached_property
+    def titles(self) -> dict[str, str]:
+        """Return the title of each of the experiment's methods, those chosen first."""
+        titles = {cell.method: cell.title for cell in self.experiment.cells}
+        return {method: titles[method] for method in (*self.methods, *self.experiment.methods)}
+
+    @cached_property
+    def scores(self) -> list[Score]:
+        """Return the chosen cells by setting, data set and method, each judged among the others of its block."""
+        experiment, every = self.experiment, {}
+        for position, runs in grouped(self.frame, lambda run: run.cell.position).items():
+            cell, stale = runs[0].cell, experiment.stale.get(position)
+            metric = self.metric or default_metric(experiment.datasets[cell.dataset])
+            if metric.applies(cell):
+                every[position] = Score(
+                    cell, experiment.datasets[cell.dataset], runs, metric, stale.reason if stale else ""
+                )
+        shown = []
+        for setting in experiment.candidate_settings:
+            for dataset in self.datasets:
+                block = [score for method in self.methods if (score := every.get((dataset, setting, method)))]
+                if block and block[0].metric.unit == "percent":  # Times depend on the machine and on its load.
+                    self._test(block, every.get((dataset, setting, self.reference)))
+                    _mark_best(block)
+                shown += block
+        return shown
+
+    @cached_property
+    def other_metrics(self) -> dict[str, "Report"]:
+        """Return this report under each further metric that it shows: the extras, and the shots of a long tail."""
+        metrics = [*(METRICS[name] for name in ("recovery", "time") if name in self.extras), *SHOTS]
+        shown = [metric for metric in metrics if any(metric.applies(score.cell) for score in self.scores)]
+        return {metric.name: replace(self, metric=metric) for metric in shown}
 
     @property
     def is_of_accuracy(self) -> bool:
         return self.metric in (None, ACCURACY)
 
     def keyed(self, key: str) -> str:
-        """Keeps the labels and files of two metrics' tables apart."""
+        """Return a table's key with the metric in it, which keeps the labels and files of two metrics apart."""
         if self.metric is None or self.is_of_accuracy:
             return key
         return f"{self.metric.name}-{key.removeprefix('accuracy-')}"
 
-    def shown_datasets(self) -> list[str]:
-        return [name for name in self.datasets if any(name in grid.datasets for grid in self.grids)]
-
     def base_title(self, cell: Cell) -> str:
-        """The title of a cell's method, or of the method that it varies, which need not be in the experiment."""
-        return self.method_titles.get(cell.variant_of, cell.variant_of.upper()) or cell.title
+        """Return the title of a cell's method, or of the method that it varies, which the experiment may lack."""
+        return self.titles.get(cell.variant_of, cell.variant_of.upper()) or cell.title
 
-    def dataset_title(self, name: str) -> str:
-        return self.experiment.datasets[name].title
+    def by_method(self, scores: Iterable[Score]) -> dict[str, list[Score]]:
+        groups = grouped(scores, lambda score: score.cell.method)
+        return {method: groups[method] for method in self.titles if method in groups}
 
-    def is_development_set(self, score: Score) -> bool:
-        """Whether the method's defaults were chosen on the data set of this score."""
-        facts, cell = self.experiment.datasets[score.cell.dataset], score.cell
-        return facts.title in cell.developed_on and (cell.is_users or not facts.is_users)
+    def by_dataset(self, scores: Iterable[Score]) -> dict[str, list[Score]]:
+        groups = grouped(scores, lambda score: score.cell.dataset)
+        return {dataset: groups[dataset] for dataset in self.datasets if dataset in groups}
 
-    def comparators(self, grids: Sequence[Grid]) -> list[str]:
-        present = {method for grid in grids for method in grid.methods} - {self.reference}
-        return [method for method in self.method_titles if method in present]
+    def tallies(self, scores: Iterable[Score], methods: Iterable[str] = ()) -> dict[str, Counter[Outcome]]:
+        """Count the reference's outcomes against each comparator: one for each block, whether or not both ran on it."""
+        rivals = comparators(scores)
+        by_method, blocks, tallies = self.by_method(rivals), len({score.block for score in rivals}), {}
+        for method in methods or by_method:
+            if method != self.reference:
+                tallies[method] = Counter(score.test.outcome for score in by_method.get(method, []) if score.test)
+                tallies[method]["untested"] += blocks - tallies[method].total()
+        return tallies
 
-    def counted_grids(self) -> list[Grid]:
-        """Without controls and ceilings: what counts and ranks rest on."""
-        return [counted for grid in self.grids if (counted := grid.of_role("comparator")).scores]
+    def _test(self, block: list[Score], reference: Score | None) -> None:
+        family = {}  # For Holm's correction: the tested comparators. Controls keep their own p-values.
+        for score in block:
+            if score is not reference and score.cell.role != "ceiling":
+                score.test = test = compare(reference, score, self.is_plain) if reference else Comparison()
+                if self.holm and test.p_value is not None and score.cell.role == "comparator":
+                    family[score] = test
+        adjusted = holm_adjusted([test.p_value or 0 for test in family.values()])
+        for (score, test), p_holm in zip(family.items(), adjusted, strict=True):
+            score.test = replace(test, outcome=test.outcome if p_holm < LEVEL else "tie", p_holm=p_holm)
 
-    def total(self) -> Total:
-        """Over every r."""
-        return self._total([grid for grid in self.counted_grids() if is_counted(grid.setting)])
 
-    def other_total(self) -> Total:
-        """Over the other generated settings."""
-        generated = (grid for grid in self.counted_grids() if grid.setting != NATURAL)
-        return self._total([grid for grid in generated if not is_counted(grid.setting)])
-
-    def natural_total(self) -> Total:
-        return self._total([grid for grid in self.counted_grids() if grid.setting == NATURAL])
-
-    def _total(self, grids: list[Grid]) -> Total:
-        covered = {dataset for grid in grids for dataset in grid.datasets}
-        return Total(
-            grids,
-            [dataset for dataset in self.datasets if dataset in covered],
-            {method: sum((grid.tally(method) for grid in grids), Counter()) for method in self.comparators(grids)},
-        )
+def _mark_best(block: list[Score]) -> None:
+    """Mark the best comparators. Means that print alike are tied."""
+    rivals = comparators(block)
+    if len(rivals) == 1 and any(score.cell.role == "control" for score in block):
+        return  # Bold would say that the method beats its own ablations.
+    merits = {score: score.metric.sign * round(score.mean, 2) for score in rivals if score.mean is not None}
+    for score, merit in merits.items():
+        score.is_best = merit == max(merits.values())
 
 
 def build_report(
@@ -142,99 +127,54 @@ def build_report(
     reference: str | None = None,
     methods: Sequence[str] = (),
     datasets: Sequence[str] = (),
-    metric: Metric | None = None,
 ) -> Report:
-    """Names are as the user typed them. Without a reference it is TERIAL, or else the first comparator shown."""
-    titles = {cell.method: cell.title for cell in experiment.cells}
-    method_titles = {method: titles[method] for method in experiment.methods}
-    rows = choose_names(methods, method_titles, "method")
-    method_titles = {method: titles[method] for method in rows} | method_titles
+    """Read the runs, and resolve names as the user typed them. The default reference is TERIAL, or the first row."""
+    cells = {cell.method: cell for cell in experiment.cells}
+    titles = {method: cells[method].title for method in experiment.methods}
+    rows = choose_names(methods, titles, "method")
     columns = choose_names(datasets, {name: facts.title for name, facts in experiment.datasets.items()}, "data set")
-    roles = {cell.method: cell.role for cell in experiment.cells}
-    if reference is not None:
-        reference = _resolve(reference, method_titles, "reference method")
-        if roles[reference] == "ceiling":
-            raise InputError(
-                f"'{reference}' is trained on true labels, so nothing is tested against it. Choose another --reference."
-            )
-
-    stale = {position: found.reason for position, found in experiment.stale.items()}
-    metrics = {name: metric or default_metric(facts) for name, facts in experiment.datasets.items()}
-    scores = {
-        cell.position: score_cell(cell, read_record, stale.get(cell.position, ""), metrics[cell.dataset])
-        for cell in experiment.cells
-    }
-    if all(score.missing == score.planned for score in scores.values()):
+    if reference is not None and cells[reference := _resolve(reference, titles, "reference method")].role == "ceiling":
+        raise InputError(
+            f"'{reference}' is trained on true labels, so nothing is tested against it. Choose another --reference."
+        )
+    frame = read_frame(experiment, read_record)
+    if all(run.status == "missing" for run in frame):
         raise InputError(
             f"Experiment '{experiment.name}' has no results yet. "
             "Give its `pllbench run` command again, or wait for a run to finish."
         )
-    shown = {method for dataset, _, method in scores if dataset in columns and method in rows}
+    shown = {cell.method for cell in experiment.cells if cell.dataset in columns and cell.method in rows}
     if not shown:
         raise InputError(
             f"Experiment '{experiment.name}' has none of those methods on those data sets. "
             "Widen --methods or --datasets, or add them with `pllbench run`."
         )
     if reference is None:
-        eligible = [method for method in experiment.methods if roles[method] != "ceiling"]
-        eligible.sort(key=lambda method: (method != DEFAULT_REFERENCE, method not in shown, roles[method] == "control"))
+        eligible = [method for method in titles if cells[method].role != "ceiling"]
+        eligible.sort(key=lambda name: (name != DEFAULT_REFERENCE, name not in shown, cells[name].role == "control"))
         reference = next(iter(eligible), "")
-    grids = (_grid(setting, columns, rows, reference, scores) for setting in experiment.candidate_settings)
-    return Report(experiment, reference, method_titles, columns, [grid for grid in grids if grid.scores], metric=metric)
+    return Report(experiment, frame, reference, rows, columns)
 
 
-def scores_behind(grids: Sequence[Grid]) -> list[Score]:
-    """The rows' scores, and the reference's, on which the marks rest even where it is not a row."""
-    scores = (score for grid in grids for score in (*grid.scores.values(), *grid.reference_scores))
-    return list({score.cell.position: score for score in scores}.values())
+def comparators(scores: Iterable[Score]) -> list[Score]:
+    return [score for score in scores if score.cell.role == "comparator"]
+
+
+def with_references(scores: Sequence[Score]) -> list[Score]:
+    """Add the reference's scores, on which the marks rest even where it is not a row."""
+    references = (score.test.reference for score in scores if score.test and score.test.reference)
+    return list(dict.fromkeys([*scores, *references]))
 
 
 def users_method(report: Report) -> str | None:
-    """The row that is likeliest to be the user's contribution: no variant, and trained here if there is a choice."""
-    own = [score.cell for grid in report.grids for score in grid.scores.values() if score.cell.is_users]
-    order = list(report.method_titles)
-    own.sort(key=lambda cell: (bool(cell.variant_of), cell.family == "external", order.index(cell.method)))
+    """Return the row that is likeliest to be the user's contribution: no variant, and trained here if possible."""
+    own = [scores[0].cell for scores in report.by_method(report.scores).values() if scores[0].cell.is_users]
+    own.sort(key=lambda cell: (bool(cell.variant_of), cell.family == "external"))
     return own[0].method if own else None
 
 
-def with_holm(report: Report) -> Report:
-    """A family is the tested comparators of one column. Controls belong to none, and keep their plain tests."""
-    grids = []
-    for grid in report.grids:
-        comparisons = dict(grid.comparisons)
-        for dataset in grid.datasets:
-            family = {
-                place: comparison.p_value
-                for place, comparison in grid.comparisons.items()
-                if place[0] == dataset and comparison.p_value is not None and grid.scores[place].cell.role != "control"
-            }
-            for place, p_holm in zip(family, holm_adjusted([*family.values()]), strict=True):
-                outcome = comparisons[place].outcome if p_holm < LEVEL else "tie"
-                comparisons[place] = replace(comparisons[place], outcome=outcome, p_holm=p_holm)
-        grids.append(replace(grid, comparisons=comparisons))
-    return replace(report, grids=grids, holm=True)
-
-
-def _grid(setting: str, columns: list[str], rows: list[str], reference: str, scores: Mapping[Position, Score]) -> Grid:
-    shown = {
-        (dataset, method): score
-        for dataset in columns
-        for method in rows
-        if (score := scores.get((dataset, setting, method)))
-    }
-    datasets = list(dict.fromkeys(dataset for dataset, _ in shown))
-    methods = {method for _, method in shown}
-    references = {dataset: score for dataset in datasets if (score := scores.get((dataset, setting, reference)))}
-    comparisons = {
-        (dataset, method): compare(references[dataset], score) if dataset in references else Comparison()
-        for (dataset, method), score in shown.items()
-        if method != reference and score.cell.role != "ceiling"
-    }
-    return Grid(setting, datasets, [row for row in rows if row in methods], shown, [*references.values()], comparisons)
-
-
 def choose_names(typed: Iterable[str], titles: Mapping[str, str], what: str) -> list[str]:
-    """The names meant, in the order typed. None, or `all`, means every one in table order."""
+    """Return the names meant, in the order typed. None, or `all`, means every one in table order."""
     chosen: list[str] = []
     for text in typed:
         chosen.extend(titles if loose(text) == "all" and text not in titles else [_resolve(text, titles, what)])

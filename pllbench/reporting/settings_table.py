@@ -1,14 +1,15 @@
 """`--extra settings`: the ranges searched, the values and epoch chosen, and the size of each network."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from statistics import median_low
 from typing import Any, NamedTuple
 
+from pllbench.reporting.families import Family, table_groups
+from pllbench.reporting.frame import Score
 from pllbench.reporting.phrases import cell_names
-from pllbench.reporting.report import Grid, Report
-from pllbench.reporting.scores import Score
-from pllbench.reporting.setting_words import setting_key, setting_phrase
+from pllbench.reporting.report import Report
 from pllbench.reporting.table import BLANK, Column, Entry, Table
 
 CAPTION = [
@@ -19,7 +20,7 @@ MOST_LISTED_VALUES = 6
 
 
 class ChosenValues(NamedTuple):
-    """Of one cell. Each list has an item for each run that has one."""
+    """What was searched and chosen. Each list has an item for each run that has one."""
 
     searched: dict[str, Any]
     chosen: list[dict[str, Any]]
@@ -27,12 +28,13 @@ class ChosenValues(NamedTuple):
     parameters: list[int]
 
 
-def choices(score: Score) -> ChosenValues:
-    records = score.measured.values()
+def choices(scores: Sequence[Score]) -> ChosenValues:
+    """Pool the choices of one method's runs."""
+    records = [record for score in scores for record in score.measured.values()]
     attempts = [record.selection.chosen for record in records if record.selection]
     space: dict[str, Any] = next((record.identity.tuning["space"] for record in records if record.identity.tuning), {})
     return ChosenValues(
-        {key: values for key, values in space.items() if key not in score.cell.variant},
+        {key: values for key, values in space.items() if key not in scores[0].cell.variant},
         [attempt.settings for attempt in attempts],
         [attempt.epoch for attempt in attempts if attempt.epoch],
         [record.parameters for record in records if record.parameters],
@@ -40,55 +42,50 @@ def choices(score: Score) -> ChosenValues:
 
 
 def settings_tables(report: Report) -> list[Table]:
-    """One for each candidate setting, or one for all where they agree, as parameter counts do."""
-    tables = [table for grid in report.grids if (table := _table(report, grid)).sections]
+    """Return a table for each setting or series, or one for all where they agree, as parameter counts do."""
+    tables = [table for group in table_groups(report.scores) if (table := _table(report, group)).sections]
     if len(tables) > 1 and all(replace(t, key="", title="") == replace(tables[0], key="", title="") for t in tables):
         return [replace(tables[0], key="settings", title="Settings")]
     return tables
 
 
-def _table(report: Report, grid: Grid) -> Table:
-    sections = []
-    datasets = list(dict.fromkeys(dataset for (dataset, _), score in grid.scores.items() if score.measured))
-    for method in grid.methods:
+def _table(report: Report, group: Family) -> Table:
+    scores, sections = [score for score in group.scores if score.measured], []
+    datasets = report.by_dataset(scores)
+    for method, own in report.by_method(scores).items():
         lines: dict[tuple[str, str], dict[str, str]] = {}  # By setting and range, the text for each data set.
-        for dataset in datasets:
-            if score := grid.scores.get((dataset, method)):
-                for line, text in _lines(score).items():
-                    lines.setdefault(line, {})[dataset] = text
+        for dataset, cells in report.by_dataset(own).items():
+            for line, text in _lines(cells).items():
+                lines.setdefault(line, {})[dataset] = text
         rows = [
-            ["" if index else report.method_titles[method], *line, *(texts.get(d, BLANK) for d in datasets)]
+            ["" if index else report.titles[method], *line, *(texts.get(dataset, BLANK) for dataset in datasets)]
             for index, (line, texts) in enumerate(lines.items())
         ]
         sections += [[[*map(Entry, row)] for row in rows]] if rows else []
-    scores = list(grid.scores.values())
-    is_tuned = any(choices(score).chosen for score in scores)
-    old = [
-        score for score in scores if score.cell.family == "deep" and score.measured and not choices(score).parameters
-    ]
+    old = [score for score in scores if score.cell.family == "deep" and not choices([score]).parameters]
     return Table(
-        f"settings-{setting_key(grid.setting)}",
-        f"Settings {setting_phrase(grid.setting)}",
-        CAPTION if is_tuned else ["Nothing was searched."],
-        [*map(Column, ("Method", "Setting", "Searched", *map(report.dataset_title, datasets)))],
+        f"settings-{group.key}",
+        f"Settings {group.phrase}",
+        CAPTION if any(score.cell.tuning for score in scores) else ["Nothing was searched."],
+        [*map(Column, ("Method", "Setting", "Searched", *(own[0].data.title for own in datasets.values())))],
         sections,
-        [f"Recorded before pllbench counted parameters: {cell_names(report, old)}."] if old else [],
+        [f"Recorded before pllbench counted parameters: {cell_names(old, scores)}."] if old else [],
         label_columns=3,
     )
 
 
-def _lines(score: Score) -> dict[tuple[str, str], str]:
-    found, lines = choices(score), {}
+def _lines(scores: list[Score]) -> dict[tuple[str, str], str]:
+    found, lines = choices(scores), {}
     for key, values in sorted(found.searched.items()):
-        lines[key, _range(values)] = _summary([settings[key] for settings in found.chosen if key in settings])
+        lines[key, range_text(values)] = _summary([settings[key] for settings in found.chosen if key in settings])
     if found.chosen_epochs:
         lines["epoch", BLANK] = _summary(found.chosen_epochs)
-    if score.cell.family == "deep" and score.measured:
+    if scores[0].cell.family == "deep":
         lines["parameters", BLANK] = _summary(found.parameters)
     return lines
 
 
-def _range(values: Any) -> str:
+def range_text(values: Any) -> str:
     if isinstance(values, dict):
         return f"[{_text(values['low'])}, {_text(values['high'])}]"
     if len(values) > MOST_LISTED_VALUES and all(map(_is_number, values)):

@@ -1,4 +1,4 @@
-"""The paired t-test, Holm's correction and Friedman's test, with degenerate cases settled before any division."""
+"""The paired t-test, Holm's correction and Friedman's test."""
 
 import math
 from collections.abc import Sequence
@@ -12,37 +12,26 @@ LEVEL = 0.05
 Outcome = Literal["win", "tie", "loss", "untested"]
 
 
-class Verdict(NamedTuple):
-    outcome: Outcome
-    p_value: float | None
-
-
 class Friedman(NamedTuple):
     statistic: float
     degrees_of_freedom: int
     p_value: float
 
 
-def paired_test(gaps: Sequence[float], test_to_train: float = 0.0) -> Verdict:
-    """A two-sided test of whether the gaps' mean is zero. A significantly positive mean is a win.
+def paired_test(gaps: Sequence[float], overlap: float, step: float) -> tuple[Outcome, float]:
+    """Test, on both sides, whether the mean of two or more gaps is zero. A significantly positive mean is a win.
 
-    `test_to_train` is n_test/n_train in Nadeau and Bengio's corrected variance; 0 gives the plain test.
+    `overlap` is n_test/n_train in Nadeau and Bengio's corrected variance, and 0 gives the plain test. Gaps that are
+    all equal get the variance that they would have if one of them differed by `step`, the worth of one example.
     """
-    if len(gaps) < 2:
-        return Verdict("untested", None)
-    mean, spread = fmean(gaps), variance(gaps)
-    if spread == 0:
-        p_value = 0.0 if mean else 1.0
-    else:
-        t = mean / math.sqrt((1 / len(gaps) + test_to_train) * spread)
-        p_value = 2 * float(stdtr(len(gaps) - 1, -abs(t)))
-    if p_value >= LEVEL:
-        return Verdict("tie", p_value)
-    return Verdict("win" if mean > 0 else "loss", p_value)
+    mean, spread = fmean(gaps), variance(gaps) or step**2 / len(gaps)
+    t = mean / math.sqrt((1 / len(gaps) + overlap) * spread)
+    p_value = 2 * float(stdtr(len(gaps) - 1, -abs(t)))
+    return "tie" if p_value >= LEVEL else "win" if mean > 0 else "loss", p_value
 
 
 def holm_adjusted(p_values: Sequence[float]) -> list[float]:
-    """In the order given. Those below a level are the tests that Holm's procedure rejects at that level."""
+    """Return the adjusted p-values, in the order given."""
     adjusted, highest = [0.0] * len(p_values), 0.0
     for step, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
         highest = adjusted[index] = max(highest, min(1.0, (len(p_values) - step) * p_values[index]))
@@ -50,12 +39,12 @@ def holm_adjusted(p_values: Sequence[float]) -> list[float]:
 
 
 def ranks_of(values: Sequence[float]) -> list[float]:
-    """The highest value has rank 1. Equal values share the mean of their ranks."""
+    """Rank the values, the highest first. Equal values share the mean of their ranks."""
     return [sum(other > value for other in values) + (values.count(value) + 1) / 2 for value in values]
 
 
 def friedman_test(blocks: Sequence[Sequence[float]]) -> Friedman | None:
-    """Each block holds the ranks of the same methods. None with fewer than two blocks or three methods."""
+    """Test the ranks of the same methods in each block. It needs two blocks and three methods."""
     if len(blocks) < 2 or (methods := len(blocks[0])) < 3:
         return None
     middle = (methods + 1) / 2

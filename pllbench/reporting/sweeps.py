@@ -5,18 +5,18 @@ from dataclasses import dataclass
 from typing import Any
 
 from pllbench.names import folder_name
-from pllbench.reporting.captions import mark_legend, metric_remarks, metric_title
-from pllbench.reporting.grid_tables import score_entry
-from pllbench.reporting.phrases import capitalised, grouped
-from pllbench.reporting.report import Grid, Report
-from pllbench.reporting.scores import Score
-from pllbench.reporting.setting_words import setting_key, setting_phrase
-from pllbench.reporting.table import BLANK, Column, Entry, Table
+from pllbench.reporting.families import Family, table_groups
+from pllbench.reporting.frame import Score
+from pllbench.reporting.notes import mark_legend, metric_remarks
+from pllbench.reporting.phrases import capitalised, grouped, metric_title
+from pllbench.reporting.pivots import score_entry
+from pllbench.reporting.report import Report
+from pllbench.reporting.table import Column, Entry, Table
 
 
 @dataclass(frozen=True)
 class SweptScores:
-    """Those of one method that vary the same one or two keys."""
+    """The scores of one method's variants in the same one or two keys."""
 
     method: str
     keys: tuple[str, ...]
@@ -29,10 +29,6 @@ class SweptScores:
     def values(self, key: str) -> list[Any]:
         return in_order(score.cell.variant[key] for score in self.scores)
 
-    def at(self, dataset: str, *values: Any) -> Score | None:
-        variant = dict(zip(self.keys, values, strict=True))
-        return next((s for s in self.scores if (s.cell.dataset, s.cell.variant) == (dataset, variant)), None)
-
 
 def swept_scores(scores: Iterable[Score]) -> list[SweptScores]:
     swept = [score for score in scores if score.cell.is_swept]
@@ -41,7 +37,7 @@ def swept_scores(scores: Iterable[Score]) -> list[SweptScores]:
 
 
 def in_order(values: Iterable[Any]) -> list[Any]:
-    """Numbers ascending, and then words as they came."""
+    """Sort the distinct values: numbers ascending, and then words as they came."""
     return sorted(dict.fromkeys(values), key=lambda value: value if isinstance(value, int | float) else float("inf"))
 
 
@@ -50,32 +46,28 @@ def value_text(value: Any) -> str:
 
 
 def sweep_tables(report: Report) -> list[Table]:
-    return [_table(report, grid, sweep) for grid in report.grids for sweep in swept_scores(grid.scores.values())]
+    groups = [group for group in table_groups(report.scores) if not group.symbol]  # A series shows them as its rows.
+    return [_table(report, group, sweep) for group in groups for sweep in swept_scores(group.scores)]
 
 
-def _table(report: Report, grid: Grid, sweep: SweptScores) -> Table:
-    """A row for each value of the first key. A second key divides the column of each data set."""
-    datasets = list(dict.fromkeys(score.cell.dataset for score in sweep.scores))
-    first, *others = sweep.keys
-    places: list[tuple[Column, str, list[Any]]] = []
-    for dataset in datasets:
-        title = report.dataset_title(dataset)
-        if not others:
-            places.append((Column(title), dataset, []))
-        for key in others:
-            places += [(Column(f"{key} = {value_text(v)}", group=title), dataset, [v]) for v in sweep.values(key)]
-    rows = []
-    for value in sweep.values(first):
-        scores = [sweep.at(dataset, value, *rest) for _, dataset, rest in places]
-        entries = [score_entry(report, score, score.accuracy) if score else Entry(BLANK) for score in scores]
-        rows.append([Entry(value_text(value)), *entries])
+def _table(report: Report, group: Family, sweep: SweptScores) -> Table:
+    """Return a table with a row for each value of the first key. A second key divides the column of each data set."""
+    (first, *others), columns = sweep.keys, {}
+    for dataset, (score, *_) in report.by_dataset(sweep.scores).items():
+        for rest in [(value,) for key in others for value in sweep.values(key)] or [()]:
+            divided = Column(f"{others[0]} = {value_text(rest[0])}", group=score.data.title) if rest else None
+            columns[dataset, rest] = divided or Column(score.data.title)
+    cells = {(score.cell.dataset, *map(score.cell.variant.get, sweep.keys)): score for score in sweep.scores}
+    rows = [
+        [Entry(value_text(value)), *(score_entry(cells.get((name, value, *rest)), False) for name, rest in columns)]
+        for value in sweep.values(first)
+    ]
     subject = f"{capitalised(metric_title(sweep.scores))} of {report.base_title(sweep.scores[0].cell)}"
-    caption = ["In percent, mean±std.", *metric_remarks(sweep.scores)]
     return Table(
-        report.keyed(f"sweep-{sweep.stem}-{setting_key(grid.setting)}"),
-        f"{subject} by {' and '.join(sweep.keys)} {setting_phrase(grid.setting)}",
-        caption,
-        [Column(first), *(column for column, _, _ in places)],
+        report.keyed(f"sweep-{sweep.stem}-{group.key}"),
+        f"{subject} by {' and '.join(sweep.keys)} {group.phrase}",
+        ["In percent, mean±std.", *metric_remarks(sweep.scores)],
+        [Column(first), *columns.values()],
         [rows],
-        mark_legend(report, sweep.scores),
+        mark_legend(sweep.scores),
     )

@@ -13,7 +13,7 @@ DEVELOPED = "†"
 CEILING = "‡"
 ORACLE = "§"
 EXTERNAL = "¶"
-SHIPPED = "⋄"
+CHANCE = "↓"
 BLANK = "–"
 
 
@@ -54,5 +54,5 @@ def counts_entry(tally: Counter[Outcome]) -> Entry:
 
 
 def one_line(text: str) -> str:
-    """Line breaks and control characters would break a row, or command a terminal."""
+    """Remove line breaks and control characters, which would break a row or command a terminal."""
     return " ".join("".join(" " if unicodedata.category(char) == "Cc" else char for char in text).split())

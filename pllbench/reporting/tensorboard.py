@@ -13,7 +13,7 @@ SUFFIX = ".pllbench"  # Marks the files that a later export may replace.
 
 
 def write_events(report: Report, root: Path) -> int:
-    """Returns the number of runs."""
+    """Write the event files, and return the number of runs."""
     try:
         from tensorboard.compat.proto.event_pb2 import Event
         from tensorboard.compat.proto.summary_pb2 import Summary
@@ -23,8 +23,7 @@ def write_events(report: Report, root: Path) -> int:
 
     runs = [
         (root.joinpath(*map(_component, score.cell.position), f"seed{seed}-fold{fold}"), record, record.curve)
-        for grid in report.grids
-        for score in grid.scores.values()
+        for score in report.scores
         for (seed, fold), record in score.measured.items()
         if record.curve
     ]
@@ -42,7 +41,7 @@ def write_events(report: Report, root: Path) -> int:
 
 
 def _component(name: str) -> str:
-    """TensorBoard shows folders as the runs' names, so a name stays as it is wherever it safely can."""
+    """Return a folder's name, unchanged where that is safe, since TensorBoard shows it as the run's."""
     return name if re.fullmatch(r"[a-z0-9][a-z0-9_+=.-]{0,120}", name) else folder_name(name)
 
 

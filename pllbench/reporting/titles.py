@@ -12,7 +12,7 @@ from pllbench.results.experiment import Experiment
 
 
 def read_titles(assignments: Iterable[str], experiment: Experiment, flag: str) -> dict[str, str]:
-    """Each is METHOD=TEXT. The name of a swept variant may hold an equals sign too."""
+    """Read assignments of the form METHOD=TEXT. The name of a swept variant may hold an equals sign too."""
     known = {cell.method: cell.title for cell in experiment.cells}
     titles: dict[str, str] = {}
     for assignment in assignments:
@@ -25,7 +25,7 @@ def read_titles(assignments: Iterable[str], experiment: Experiment, flag: str) -
 
 
 def check_latex(title: str) -> None:
-    """For the slips that would spoil a whole table."""
+    """Refuse a title with a slip that would spoil a whole table."""
     bare = re.sub(r"\\.", "", title)
     depth = 0
     for char in bare:

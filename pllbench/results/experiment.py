@@ -1,7 +1,7 @@
 """An experiment: the plans stored under one name, merged into the cells of its tables."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,6 +15,7 @@ class PlannedCell(NamedTuple):
 
     cell: Cell
     plan: Plan
+    base: Cell | None = None  # For a variant: the cell of the method that it varies, as that command left it.
 
 
 @dataclass(frozen=True)
@@ -32,10 +33,11 @@ class Experiment:
     plans: Sequence[Plan]  # The oldest first.
 
 
-def merge_plans(plans: Sequence[Plan], runs_dir: Path) -> Experiment:
+def merge_plans(plans: Sequence[Plan], runs_dir: Path, data_hashes: Mapping[str, str]) -> Experiment:
     """Merge plans into an experiment.
 
     The latest settings of a cell replace earlier ones; trials planned under those same settings add up.
+    `data_hashes` are those of the data sets as they are now, where that is known.
     """
     plans = sorted(plans, key=lambda plan: plan.created_ns)
     # The layout and the overrides are those of `run` commands: `score` only adds cells.
@@ -46,10 +48,10 @@ def merge_plans(plans: Sequence[Plan], runs_dir: Path) -> Experiment:
     planned = {position: each for position, each in planned.items() if each.cell.dataset in facts}
 
     # Under one --name, plans may differ in their overrides. Those that not every cell has are stated per cell.
-    given = {position: plan.overrides for position, (cell, plan) in planned.items() if cell.family == "deep"}
+    given = {position: plan.overrides for position, (cell, plan, _) in planned.items() if cell.family == "deep"}
     shared = {key: value for key, value in latest.overrides.items() if all(g.get(key) == value for g in given.values())}
     current = {}
-    for position, (cell, _) in planned.items():
+    for position, (cell, *_) in planned.items():
         own = {key: value for key, value in given.get(position, {}).items() if key not in shared} | cell.overrides
         current[position] = cell.model_copy(update={"overrides": own, "runs": sorted(runs[position][cell.fingerprint])})
 
@@ -77,7 +79,7 @@ def merge_plans(plans: Sequence[Plan], runs_dir: Path) -> Experiment:
         cells,
         [table for table in latest.protocol_tables if table.candidates not in settings],
         planned,
-        _stale_cells(planned, latest),
+        _stale_cells(planned, latest, data_hashes),
         plans,
     )
 
@@ -96,6 +98,9 @@ def _replay(
             planned.pop(cell.position, None)
             planned[cell.position] = PlannedCell(cell, plan)
             runs[cell.position][cell.fingerprint].update(cell.runs)
+        for cell in plan.cells:
+            if base := base_of(cell, planned):
+                planned[cell.position] = PlannedCell(cell, plan, base.cell)
         for cell in (_set_apart(cell, trained) for cell in plan.narrowed):
             seeds = set(cell.seeds)
             for own in runs[cell.position].values():
@@ -103,22 +108,62 @@ def _replay(
     return {position: each for position, each in planned.items() if runs[position][each.cell.fingerprint]}, runs
 
 
-def _stale_cells(planned: dict[Position, PlannedCell], latest: Plan) -> dict[Position, StaleCell]:
-    """Return the cells that the latest `run` found stale, and those that would put two methods into one row."""
+def base_of(cell: Cell, planned: Mapping[Position, PlannedCell]) -> PlannedCell | None:
+    """Return the cell that a variant varies, if the experiment has it."""
+    return None if cell.role == "ceiling" else planned.get((cell.dataset, cell.candidates, cell.variant_of))
+
+
+def _stale_cells(
+    planned: dict[Position, PlannedCell], latest: Plan, data_hashes: Mapping[str, str]
+) -> dict[Position, StaleCell]:
+    """Return the cells that the latest `run` found stale, and those that the data or a newer cell has outdated."""
     found = {(each.position, each.fingerprint): each for each in latest.stale or []}
     stale: dict[Position, StaleCell] = {}
     versions: dict[tuple[str, bool], int] = {}  # Of the newest cell of each method, like `are_users`.
     are_users: dict[str, bool] = {}
-    for position, (cell, _) in reversed(planned.items()):
-        verdict = found.get((position, cell.fingerprint)) or StaleCell(position=position, fingerprint=cell.fingerprint)
+    for position, (cell, *_) in reversed(planned.items()):
+        verdict = found.get((position, cell.fingerprint)) or StaleCell.of(cell)
         changes, version = dict(verdict.changes), cell.identity.version
         if version and versions.setdefault((cell.identity.method, cell.is_users), version) != version:
             changes["version"] = f"it ran version {version} of the method, and newer cells another"
         if are_users.setdefault(cell.method, cell.is_users) != cell.is_users:
             changes["code"] = "newer cells have another method of that name"
+        if cell.identity.data_hash and data_hashes.get(cell.dataset) not in (None, cell.identity.data_hash):
+            changes["data"] = "the data set has changed"
         if changes:
             stale[position] = verdict.model_copy(update={"changes": changes})
+    for position, variant in planned.items():
+        base = base_of(variant.cell, planned)
+        if base and not {position, base.cell.position} & stale.keys() and _has_lost_its_base(variant, base):
+            changes = {"base": f"{base.cell.method}, which it varies, now has other settings or another search"}
+            stale[position] = StaleCell.of(variant.cell).model_copy(update={"changes": changes})
     return stale
+
+
+def _has_lost_its_base(variant: PlannedCell, base: PlannedCell) -> bool:
+    """Tell whether a variant now differs from its method in more than what it was meant to vary."""
+    cell, then, now = variant.cell, variant.base, base.cell
+    if variant.plan is base.plan:
+        return False
+    varied = {*cell.variant, *cell.overrides}
+    if then and then in variant.plan.cells:
+        varied = {*cell.variant, *(key for key, value in cell.settings.items() if then.settings.get(key) != value)}
+    # A variant that starts from its method's search repeats that search, with the method's own values.
+    unvaried = (cell.identity.tuning or {}).get("unvaried", {})
+    ours = {key: value for key, value in cell.settings.items() if key not in varied} | unvaried
+    if any(now.settings.get(key, value) != value for key, value in ours.items()):
+        return True
+    if any(key not in cell.settings for key in now.settings.keys() - varied):
+        return True
+    fixed = set() if unvaried else varied
+    return then is not None and _search(now, fixed) not in (_search(then, fixed), _search(cell, fixed))
+
+
+def _search(cell: Cell, fixed: set[str]) -> dict[str, Any] | None:
+    """Return a cell's search as it would be with these keys fixed."""
+    tuning = cell.identity.tuning or {}
+    space = {key: values for key, values in tuning.get("space", {}).items() if key not in fixed}
+    return tuning | {"space": space, "unvaried": {}} if space else None
 
 
 def _matrix_place(cell: Cell) -> tuple[str, str, str, float, float] | None:

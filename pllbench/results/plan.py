@@ -1,5 +1,6 @@
 """What one `run`, `score` or `withdraw` command planned, stored under its experiment's name."""
 
+import math
 import shlex
 import time
 from collections.abc import Sequence
@@ -14,7 +15,7 @@ SWITCHES = ("baselines",)
 Role = Literal["comparator", "control", "ceiling"]
 Position = tuple[str, str, str]  # Data set, candidate setting, method.
 Flags = dict[str, list[str]]  # A request: the values of each flag. A switch has the value "True".
-Cause = Literal["data", "code", "backbone", "version", "protocol", "matrix"]  # Of a cell's being stale.
+Cause = Literal["data", "code", "backbone", "version", "protocol", "matrix", "base"]  # Of a cell's being stale.
 Remedy = Literal["run", "call", "score", "withdraw"]  # For a stale cell. `call` is `run` from Python.
 
 
@@ -82,6 +83,7 @@ class Cell(Stored):
     variant: dict[str, Any] = {}  # and the settings that make it.
     is_swept: bool = False  # A variant that `--sweep` made.
     tuning: TuningFacts | None = None
+    has_search: bool = True  # False where a tuning budget would find nothing to search.
     matrix: str = ""  # The path of a flip matrix, from the runs folder,
     matrix_file: str = ""  # and its name, for captions.
     own_network: bool = False  # A deep method that makes no use of `backbone`.
@@ -105,6 +107,14 @@ class Cell(Stored):
     def seeds(self) -> list[int]:
         return sorted({run.seed for run in self.runs})
 
+    def could_search_more(self, budget: int) -> bool:
+        """Tell whether this budget would let it try settings that its own does not."""
+        if self.tuning is None:
+            return self.has_search
+        ranges = (self.identity.tuning or {}).get("space", {}).values()
+        size = math.prod(len(each) if isinstance(each, list) else math.inf for each in ranges) if ranges else math.inf
+        return self.tuning.budget < min(budget, size)
+
 
 class StaleCell(Stored):
     """A cell that the protocol, the code and the data would no longer give."""
@@ -114,6 +124,14 @@ class StaleCell(Stored):
     changes: dict[Cause, str] = {}  # Each as a clause.
     remedy: Remedy = "run"
     flags: Flags = {}  # Where the remedy differs from the stored request, such as in its paths.
+
+    @classmethod
+    def of(cls, cell: Cell) -> Self:
+        """Return a verdict without changes, whose remedy is the kind of command that planned the cell."""
+        known = cls(position=cell.position, fingerprint=cell.fingerprint)
+        if cell.provenance and cell.provenance.module:
+            return known.model_copy(update={"remedy": "call", "flags": {"methods": [cell.provenance.attribute]}})
+        return known.model_copy(update={"remedy": "score"}) if cell.family == "external" else known
 
     @property
     def reason(self) -> str:
@@ -147,6 +165,7 @@ class Plan(Stored):
     datasets: list[DatasetFacts]
     cells: list[Cell]
     request: Flags = {}  # Of `run`.
+    data_dir: str = ""  # The data folder that it used, from the runs folder.
     reproduction: Reproduction | None = None  # None where its files could not be read.
     stale: list[StaleCell] | None = None  # Among the experiment's other cells. None if they were not checked.
     narrowed: list[Cell] = []  # By `withdraw`, each to the runs that it keeps.

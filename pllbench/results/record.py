@@ -81,7 +81,7 @@ class Record(Stored):
     seconds: float = 0.0  # Wall time. Runs that train together share theirs equally.
     cpu_seconds: float = Field(default=0.0, ge=0, allow_inf_nan=False)  # Processor time. Format 1 has none.
     environment: dict[str, Any] = {}  # Device, threads, precision and versions.
-    is_shipped: bool = False  # Taken from pllbench's baselines. It then has no time.
+    is_shipped: bool = False  # Taken from pllbench's baselines. Its time is then another machine's.
 
     @model_validator(mode="after")
     def _check_counts(self) -> Self:

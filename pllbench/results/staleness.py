@@ -13,7 +13,7 @@ from typing import Any
 from pllbench.candidates.setting import NATURAL
 from pllbench.hashing import DIGITS
 from pllbench.names import loose
-from pllbench.results.experiment import Experiment
+from pllbench.results.experiment import Experiment, base_of
 from pllbench.results.plan import Cause, Cell, Flags, Plan, Position, Remedy, StaleCell, command_line
 from pllbench.results.record import Identity
 from pllbench.training_keys import Trait, keys_with
@@ -58,12 +58,13 @@ def find_stale(
 ) -> list[StaleCell]:
     """Check each cell that is not about to be replaced. A part that cannot be known here stays as it was last found."""
     stale = []
-    for position, (cell, plan) in experiment.planned.items():
+    for position, (cell, plan, _) in experiment.planned.items():
         if position in replaced or not cell.identity.data_hash:
             continue
         then, now, before = fingerprint_parts(cell.identity, cell), replan(cell, plan), experiment.stale.get(position)
         changes = dict(before.changes) if before else {}
-        changes.pop("version", None)  # Each reading of the experiment works that out.
+        changes.pop("version", None)  # Each reading of the experiment works that out,
+        changes.pop("base", None)  # and that too.
         for cause, value in now.parts.items():
             changes.pop(cause, None)
             if differences := _differences(then[cause], value):
@@ -101,9 +102,12 @@ def stale_lines(experiment: Experiment, cells: Iterable[Cell]) -> list[str]:
     ]
 
 
-def renewal_commands(experiment: Experiment, cells: Iterable[Cell]) -> list[str]:
-    """Return the fewest commands that rerun the stale cells, or withdraw those that can no longer be planned."""
-    steps = [(experiment.stale[cell.position].remedy, flags) for cell in cells for flags in _requests(experiment, cell)]
+def renewal_commands(experiment: Experiment, cells: Iterable[Cell], changed: Flags | None = None) -> list[str]:
+    """Return the fewest commands that rerun the cells, with any changed flags, or else withdraw them."""
+    steps = []
+    for cell in cells:
+        stale = experiment.stale.get(cell.position) or StaleCell.of(cell)
+        steps += [(stale.remedy, flags | (changed or {})) for flags in _requests(experiment, cell, stale)]
     for axis in (("methods", "set"), ("candidates",), ("datasets",)):
         steps = _joined(steps, axis)
     commands = []
@@ -139,23 +143,34 @@ def _swept_method(sweep: str) -> str:
     return sweep.partition("=")[0].rpartition(".")[0]
 
 
-def _requests(experiment: Experiment, cell: Cell) -> list[Flags]:
+def _requests(experiment: Experiment, cell: Cell, stale: StaleCell) -> list[Flags]:
     """Return the requests that renew one cell: one for each stretch of its seeds."""
-    stale, (planned, plan) = experiment.stale[cell.position], experiment.planned[cell.position]
+    planned, plan, _ = experiment.planned[cell.position]
     if stale.remedy == "withdraw":
         return [{"methods": [cell.method], "datasets": [cell.dataset], "candidates": [cell.candidates]}]
     if stale.remedy == "score":
         return [{"data-dir": stale.flags.get("data-dir", [])}]
     idle = () if experiment.datasets[cell.dataset].kind == "images" else keys_with(Trait.IMAGES_ONLY)
     flags = narrowed_request(planned, plan) | stale.flags | {"datasets": [cell.dataset]}
+    if "base" in stale.changes and (base := base_of(cell, experiment.planned)):
+        planned, plan, _ = base
+        flags = _with_base(flags, cell, planned, plan)
     flags["shared"] = [f"{key}={value}" for key, value in plan.overrides.items() if key not in idle]
-    flags["set"] = [f"{cell.named_as}.{key}={value}" for key, value in planned.overrides.items()]
+    flags["set"] = [f"{planned.named_as}.{key}={value}" for key, value in planned.overrides.items()]
     if cell.candidates == NATURAL:
         flags["candidates"] = []
     if cell.seeds == planned.seeds:
         return [flags]
     stretches = ([seed for _, seed in pairs] for _, pairs in groupby(enumerate(cell.seeds), lambda p: p[1] - p[0]))
     return [flags | {"seed": [str(seeds[0])], "trials": [str(len(seeds))]} for seeds in stretches]
+
+
+def _with_base(flags: Flags, variant: Cell, base: Cell, plan: Plan) -> Flags:
+    """Add a variant to the request that planned its method last."""
+    theirs = narrowed_request(base, plan) | StaleCell.of(base).flags
+    kept = ["datasets", "sweep", *(["from-tuned"] if base.tuning else []), *([] if variant.is_swept else ["protocol"])]
+    methods = theirs["methods"] + ([] if variant.is_swept else [variant.method])
+    return theirs | {flag: flags[flag] for flag in kept if flag in flags} | {"methods": methods}
 
 
 def _joined(steps: list[tuple[Remedy, Flags]], axis: tuple[str, ...]) -> list[tuple[Remedy, Flags]]:

@@ -1,6 +1,7 @@
 """The runs folder: one file per record and per plan, each written by rename, so that no lock guards a result."""
 
 import hashlib
+import json
 import re
 import time
 from collections.abc import Mapping
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING, TypeVar
 from pydantic import BaseModel, StrictInt, ValidationError
 
 from pllbench import upgrade
-from pllbench.errors import InputError, newer_format_error
+from pllbench.errors import MACHINE_LIMIT, InputError, newer_format_error
 from pllbench.files import atomic_file, write_text
 from pllbench.names import folder_name, resolve_name
 from pllbench.results.experiment import Experiment, merge_plans
@@ -55,8 +56,9 @@ class RunStore:
         write_text(path, record.model_dump_json())
 
     def is_finished(self, key: str) -> bool:
+        """Tell whether a run needs no further try. A refusal that depends on the machine gets one."""
         record = self.read_record(key)
-        return key in self.presumed or (record is not None and record.finished)
+        return key in self.presumed or (record is not None and record.finished and MACHINE_LIMIT not in record.reason)
 
     def recorded_keys(self) -> set[str]:
         return {path.stem for path in self.root.glob("records/*/*.json")}
@@ -116,7 +118,17 @@ class RunStore:
         chosen = names[0] if name is None else resolve_name(name, names, "experiment")
         paths = (self.root / "experiments" / folder_name(chosen)).glob("[0-9]*.json")
         plans = [plan for path in paths if (plan := self._read(path, Plan, PLAN_FORMAT))]
-        return merge_plans(upgrade.with_stale_cells(plans), self.root)
+        return merge_plans(upgrade.with_stale_cells(plans), self.root, self._data_hashes(plans))
+
+    def _data_hashes(self, plans: list[Plan]) -> dict[str, str]:
+        """Read each data set's hash from the folder that its latest `run` used, where that is at hand."""
+        plans = sorted((plan for plan in plans if plan.data_dir), key=lambda plan: plan.created_ns)
+        hashes = {}
+        for name, folder in {facts.name: plan.data_dir for plan in plans for facts in plan.datasets}.items():
+            with suppress(OSError, ValueError, LookupError, TypeError):  # Damage is for `run` to report.
+                manifest = (self.root / folder / folder_name(name) / "dataset.json").read_bytes()
+                hashes[name] = str(json.loads(manifest)["info"]["content_hash"])
+        return hashes
 
     def damage_lines(self) -> list[str]:
         """Say what to do about each damaged file. A record is replaced by its next run, but a plan never is."""

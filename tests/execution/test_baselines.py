@@ -49,11 +49,10 @@ def test_only_the_users_method_trains_and_the_table_says_which_rows_are_shipped(
         "mine": (0, None),
     }
     report = cli("report", "--extra", "time").stdout
-    assert f"⋄ marks runs that ship with pllbench, measured with version {pllbench.__version__}." in report
-    assert "Of the 15 runs, 10 came with pllbench" in report and "Shipped runs have no time here" in report
-    assert r"$\diamond$" in cli("report", "--format", "latex").stdout
+    assert f"results for CC and PL-kNN are those published with pllbench {pllbench.__version__}," in report
+    assert "For CC and PL-kNN: processor time on another machine" in report
     times = json.loads(cli("report", "--extra", "time", "--format", "json").stdout)["time"]
-    assert [row["method"] for row in times if row["mean"]] == ["mine"]
+    assert [row["method"] for row in times if row["mean"]] == ["cc", "pl-knn", "mine"]
     assert set(pllbench.read_runs().dropna(subset="seconds")["method"]) == {"mine"}
 
 

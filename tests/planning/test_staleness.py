@@ -129,7 +129,7 @@ def test_a_stale_cell_is_shown_everywhere_and_compared_nowhere(run, cli):
     assert (row["method"], row["mean"], row["p_value"], row["best"]) == ("cc", None, None, False)
     assert advice(cli)[0] in row["reason"]
     assert content["win_tie_loss"][0].items() >= {"method": "cc", "win": 0, "tie": 0, "loss": 0, "untested": 1}.items()
-    assert content["ranks"]["unranked"] == ["cc"]
+    assert "cc" in content["ranks"]["unranked"]
     assert re.search(r"\| CC +\| +stale", cli("report").stdout)
     assert "CC & stale" in cli("report", "--format", "latex").stdout
     assert "toy,natural,cc,stale,," in cli("report", "--format", "csv").stdout

@@ -56,7 +56,7 @@ class Sweep:
             seed, fold = divmod(index, cell["folds"] or 1)
             runs.append(PlannedRun(first_seed + seed, fold, hash_values(fingerprint, first_seed + seed, fold)))
             if result is not None:
-                self._record(runs[-1], result, method, dataset, candidates, data_hash)
+                self._record(runs[-1], result, method, dataset, candidates, data_hash, cell["folds"])
         position = {"dataset": dataset, "candidates": candidates, "method": method}
         identity = Identity(data_hash=data_hash, candidates=candidates, method=method, **UNVARIED)
         plan = Plan(
@@ -69,11 +69,12 @@ class Sweep:
         self.store.write_plan(plan)
         return runs
 
-    def _record(self, run, result, method, dataset, candidates, data_hash):
+    def _record(self, run, result, method, dataset, candidates, data_hash, folds):
         correct, fields = result if isinstance(result, Run) else Run(result)
         identity = {"data_hash": data_hash, "candidates": candidates, "method": method, "seed": run.seed}
         record = {"status": "ok", "correct": correct, "total": 1000, "train_examples": 4000}
-        record |= {"split_hash": "split", "candidates_hash": "candidates", **(fields or {})}
+        record["split_hash"] = f"seed {run.seed}, fold {run.fold}" if folds else "fixed"
+        record |= {"candidates_hash": "own" if candidates == "natural" else f"seed {run.seed}", **(fields or {})}
         identity["tuning"] = record.pop("tuning", None)
         identity = Identity(**identity, fold=run.fold, sampling=record.pop("sampling", {}), version=1, settings={})
         self.store.write_record(Record(key=run.key, dataset=dataset, identity=identity, **record))

@@ -8,7 +8,7 @@ import pytest
 
 from pllbench.data.catalogue import CATALOGUE
 from pllbench.methods.registry import METHODS
-from pllbench.reporting.bundle.bibliography import _references
+from pllbench.reporting.bundle.bibliography import references
 from tests.networks.test_file_backbone import NETWORK
 from tests.reporting.builder import add_every_kind_of_cell
 from tests.reporting.test_writers import add_awkward_names, compile_latex
@@ -36,10 +36,10 @@ def bundle(cli):
 
 
 def test_each_reference_is_the_one_that_its_method_cites():
-    references = _references()
-    assert set(CATALOGUE) - {name.removeprefix("data:") for name in references} == {"english", "malagasy", "italian"}
-    for name in METHODS.keys() & references.keys():
-        fields = dict(line.strip(" ,").split(" = ") for line in references[name].entry.splitlines()[1:-1])
+    known = references()
+    assert set(CATALOGUE) - {name.removeprefix("data:") for name in known} == {"english", "malagasy", "italian"}
+    for name in METHODS.keys() & known.keys():
+        fields = dict(line.strip(" ,").split(" = ") for line in known[name].entry.splitlines()[1:-1])
         for field in ("title", "year"):
             assert fields[field].replace("{", "").replace("}", "").lower() in METHODS[name].citation.lower()
 
@@ -51,7 +51,7 @@ def test_the_users_method_is_the_reference_and_what_is_shown_is_cited(sweep, bun
     assert "no entry for MINE" in bundle("--methods", "terial", "rc", "cc", "mine").stderr
     assert "MINE is significantly" in Path("out/tables/accuracy-r3.tex").read_text()
     keys = [line.partition("{")[2] for line in Path("out/references.bib").read_text().splitlines() if "@" in line]
-    assert keys == ["bao2024disentangled,", "feng2020provably,", "lecun1998gradient,"]
+    assert keys == ["lecun1998gradient,", "bao2024disentangled,", "feng2020provably,"]
     bundle("--reference", "cc")
     assert "CC is significantly" in Path("out/tables/accuracy-r3.tex").read_text()
 

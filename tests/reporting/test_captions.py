@@ -79,4 +79,4 @@ def test_figures_and_published_tables_leave_a_stale_cell_out(sweep, report_json)
         sweep.add(method, [900, 910], "lost", "natural", data_hash=data)
     assert [row["method"] for row in report_json("--published")["published"]["accuracy"]] == ["terial"]
     built = build_report(sweep.store.read_experiment(), sweep.store.read_record)
-    assert mark_notes(built, built.grids[0].reference_scores) == ["Stale, and left out: CC on Lost."]
+    assert mark_notes(built, built.by_method(built.scores)["terial"]) == ["Stale, and left out: CC on Lost."]

@@ -72,8 +72,8 @@ def test_ranks_use_complete_blocks_and_name_the_rest(sweep, report, report_json)
     ]
     assert ranks["friedman"]["p_value"] == pytest.approx(stats.friedmanchisquare([9, 9], [8, 9], [7, 7]).pvalue)
     text = report("--extra", "ranks")
-    assert "1 block left out (no complete result of CC): MNIST (r=7)." in text
-    assert "candidate sets differ): Digits (r=3)." in text
+    assert "1 block left out (no complete result of CC): MNIST (r = 7)." in text
+    assert "candidate sets differ): Digits (r = 3)." in text
     assert "Not ranked, with no complete result: SURE." in text
     assert "Friedman test: not tested" in report("--extra", "ranks", "--methods", "terial", "proden")
     assert "No block is complete" in report("--extra", "ranks", "--datasets", "digits")
@@ -91,7 +91,12 @@ def test_recovery_and_time_in_every_format(sweep, report, report_json):
     assert [(row["method"], row["values"]) for row in content["recovery"]] == [("terial", [75, 85]), ("proden", [])]
     assert [row["mean"] for row in content["time"]] == [3, None, 1]
     assert "ranks" not in content
-    for expected in ("80.00±7.07", "3.00±1.41", "Device: cpu.", "No true training label is known: PRODEN on MNIST"):
+    for expected in (
+        "80.00±7.07",
+        "3.00±1.41",
+        "Device: cpu.",
+        "PRODEN on MNIST: no label recovery in 2 of 2 runs (no true training label is known)",
+    ):
         assert expected in report("--extra", "all")
     assert r"80.00$\pm$7.07" in report("--extra", "recovery", "--format", "latex")
     rows = csv.DictReader(io.StringIO(report("--extra", "all", "--format", "csv")))

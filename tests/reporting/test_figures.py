@@ -21,12 +21,12 @@ def drawn(cli, monkeypatch):
     def invoke(*arguments):
         figures = {}
 
-        def keep(figure, folder, stem):
+        def keep(figure, stem):
             figure.draw_without_rendering()
             figures[stem] = figure
-            return []
+            return {}
 
-        monkeypatch.setattr(canvas, "save", keep)
+        monkeypatch.setattr(canvas, "figure_files", keep)
         result = cli("plot", *arguments)
         assert result.exit_code == 0, result.output
         return figures
@@ -90,7 +90,10 @@ def test_sensitivity_has_a_panel_for_each_key_varied_alone(sweep, drawn):
 
     assert points() == {"α (alpha)": [[0.2, 80], [0.6, 90], [1, 85]], "T (iterations)": [[2, 70], [6, 90], [8, 75]]}
     sweep.add("terial", [900], settings=TERIAL_SETTINGS, tuning=tuned(keys=["alpha"]))
-    assert points() == {"α (alpha)": [[0.2, 80], [1, 85]], "T (iterations)": [[2, 70], [8, 75]]}
+    assert points() == {"α (alpha)": [[0.2, 80], [1, 85]], "T (iterations)": [[2, 70], [6, 90], [8, 75]]}
+    (figure,) = drawn("--figures", "sensitivity").values()
+    assert figure.axes[0].lines[-1].get_ydata() == [90, 90]
+    assert "A dotted line is the method with that setting tuned." in words(figure)
 
 
 def test_a_curve_ends_at_the_tables_figure_when_runs_stop_apart(sweep, drawn):
@@ -98,7 +101,14 @@ def test_a_curve_ends_at_the_tables_figure_when_runs_stop_apart(sweep, drawn):
     sweep.add("ceiling", [learning(990), None], **CEILING)
     (figure,) = drawn("--figures", "curves").values()
     assert figure.axes[0].lines[0].get_xydata()[-1].tolist() == [200, 85]
-    for text in ("TERIAL †§", "Ceiling ‡*", "§Oracle selection", "‡Ceiling", "†Developed", "stop at different epochs"):
+    for text in (
+        "TERIAL †§",
+        "Ceiling ‡*",
+        "§ marks oracle",
+        "‡ marks the ceiling",
+        "† marks a method",
+        "stop at different epochs",
+    ):
         assert text in words(figure)
 
 
@@ -163,7 +173,7 @@ def test_needs_no_torch_and_shows_progress(sweep, tmp_path):
     store_representations(sweep, sweep.add("terial", [900])[0], rows=8)
     command = [sys.executable, "-X", "importtime", "-m", "pllbench", "plot", "--runs-dir", "runs"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8", check=True)
-    assert "t-SNE 1 of 1: TERIAL on MNIST, r = 3" in result.stderr
+    assert "t-SNE 1 of 1: TERIAL on MNIST (r = 3)" in result.stderr
     assert "torch" not in {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
 
 

@@ -23,10 +23,10 @@ def test_other_generators_have_words_and_counts_of_their_own(sweep, report, repo
         sweep.add("proden", [800, 810], candidates=candidates)
     text = report()
     assert "Accuracy with noisy candidate sets (flip, p = 0.3, noise η = 0.2)" in text
-    assert "50% of the examples have 2 false labels, among them the next class with probability 0.3;" in text
-    assert "the mean set size is 3.50 on MNIST." in text
-    assert "3/0/0" in text.partition("by candidate generator")[2]
-    assert "Table 5" not in text.partition("candidate sets (Cour")[2]
+    assert "Cour et al. (2011), we take the setting “p = 0.5, r = 2, ε = 0.3”, where a share p of the examples" in text
+    assert "the mean set size is 3.50 on MNIST" in text
+    assert "3/0/0" in text.partition("by candidate setting")[2]
+    assert "Table 5" not in text.partition("candidate sets (p = 0.5")[2]
     assert report_json()["win_tie_loss_total"][0]["win"] == 1
     assert len(report_json()["win_tie_loss"]) == 4
     assert r"\label{tab:paper:accuracy-noisy-0.2-r3}" in report("--format", "latex")
@@ -62,7 +62,7 @@ def test_many_comparators_are_the_rows_of_the_counts(sweep, report):
 def test_a_crowded_figure_comes_in_parts(sweep):
     add_field(sweep, ["r=3"])
     built = build_report(sweep.store.read_experiment(), sweep.store.read_record)
-    scores = [*built.grids[0].scores.values()]
+    scores = built.scores
     parts = [*in_parts(built, scores).values()]
     assert [part[0] for part in parts] == ["m0"] * 5
     assert [method for part in parts for method in part[1:]] == [f"m{number}" for number in range(1, 36)]

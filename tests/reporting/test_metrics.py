@@ -11,7 +11,7 @@ def measured(name, *shares):
 
 
 def test_the_flag_offers_every_metric():
-    assert tuple(METRICS) == METRIC_NAMES
+    assert tuple(name for name, metric in METRICS.items() if metric.unit == "percent") == METRIC_NAMES
 
 
 @pytest.mark.parametrize(

@@ -78,13 +78,13 @@ def test_the_independence_ablation_alone_is_table_9(sweep, report):
 
 def test_captions_name_the_budget_the_criterion_and_who_was_not_tuned(sweep, report, report_json):
     sweep.add("terial", [900, 910], tuning=tuned(budget=7))
-    assert "epoch included: up to 7 settings, chosen by covering rate without true labels." in report()
+    assert "each trial: random search among up to 7 settings, chosen by covering rate without true labels." in report()
     assert "§" not in report()
     sweep.add("proden", [800, 810], tuning=tuned("oracle"))
     sweep.add("pl-knn", [700, 710], family="classical", settings={})
     text = report()
     assert "up to 20 settings, chosen by oracle accuracy, which uses true labels (PRODEN). Not tuned: PL-kNN." in text
-    assert "• §" in text
+    assert "80.50±0.71 §" in " ".join(text.split())
     fields = [(row["criterion"], row["budget"]) for row in report_json()["accuracy"]]
     assert fields == [("covering-rate", 7), ("oracle", 20), (None, 0)]
 
@@ -115,7 +115,7 @@ def test_csv_columns_keep_their_places(all_roles, report):
 def test_results_stored_without_roles_report_as_they_did(report_json):
     stored = Path(__file__).parents[1] / "stored" / "format-1"
     before = json.loads((stored / "report.json").read_text())
-    now = report_json("--runs-dir", stored / "runs", "--extra", "all")
+    now = report_json("--runs-dir", stored / "runs", "--extra", "all", "--test", "plain")
     for old, new in zip(before.pop("accuracy"), now["accuracy"], strict=True):
         assert new.items() >= (old | {"role": "comparator", "criterion": None}).items()
     assert now.items() >= before.items()

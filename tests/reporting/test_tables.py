@@ -68,8 +68,8 @@ def test_a_total_over_uneven_settings_names_each_one(sweep, report):
         sweep.add(method, [900, 910])
         sweep.add(method, [900, 910], "digits", train_subset=500)
         sweep.add(method, [900, 910], "digits", "r=7")
-    assert "The counts cover MNIST (r=3); Digits (r=3 and r=7)." in report()
-    assert "Training is limited to 500 examples (TERIAL and PRODEN on Digits at r=3)." in report()
+    assert "The counts cover MNIST (r = 3); Digits (r = 3 and r = 7)." in report()
+    assert "Training is limited to 500 examples (TERIAL and PRODEN on Digits at r = 3)." in report()
 
 
 def test_caption_states_overrides_and_replaced_settings_do_not_pool(tmp_path, report, report_json):

@@ -28,7 +28,7 @@ def stored(request, cli):
 
 def test_stored_results_still_report(stored, cli):
     expected = json.loads(Path("report.json").read_text())["accuracy"]
-    reported = json.loads(cli("report", "--format", "json").stdout)["accuracy"]
+    reported = json.loads(cli("report", "--format", "json", "--test", "plain").stdout)["accuracy"]
     assert all(then.items() <= now.items() for then, now in zip(expected, reported, strict=True))
 
 
@@ -67,7 +67,7 @@ def own_and_tuned(cli):
 
 def test_tuned_runs_and_a_users_methods_report_and_are_not_trained_again(own_and_tuned, cli):
     expected = json.loads(Path("report.json").read_text())["accuracy"]
-    for then, now in zip(expected, accuracy_rows(cli).values(), strict=True):
+    for then, now in zip(expected, accuracy_rows(cli, "--test", "plain").values(), strict=True):
         assert then.pop("p_value") == pytest.approx(now["p_value"])  # Its last digits depend on SciPy's version.
         assert then.items() <= now.items()
     methods = ["lw", "proden-dropout", "mine", "means"]

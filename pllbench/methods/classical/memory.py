@@ -6,6 +6,7 @@ from pathlib import Path, PurePosixPath
 
 import psutil
 
+from pllbench.errors import MACHINE_LIMIT
 from pllbench.methods.base import NotApplicable
 
 OWN_CGROUPS = Path("/proc/self/cgroup")
@@ -26,7 +27,7 @@ def memory_limit() -> int:
 def require_memory(needed: int, limit: int | None = None) -> None:
     limit = limit or memory_limit()
     if needed > limit:
-        raise NotApplicable(f"needs about {needed / 1e9:.1f} GB of memory, and the limit here is {limit / 1e9:.1f} GB")
+        raise NotApplicable(f"needs about {needed / 1e9:.1f} GB of memory, and {MACHINE_LIMIT} {limit / 1e9:.1f} GB")
 
 
 def _cgroup_limit_files() -> Iterator[Path]:

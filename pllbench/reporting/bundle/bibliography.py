@@ -15,10 +15,10 @@ class Reference(NamedTuple):
 
 
 def method_reference(cell: Cell) -> Reference | None:
-    """A method without an entry here is cited in the words of its `citation`."""
+    """Return a method's entry, or one in the words of its `citation`."""
     name = cell.variant_of or cell.method
-    if not cell.is_users and name in _references():
-        return _references()[name]
+    if not cell.is_users and name in references():
+        return references()[name]
     if not cell.citation:
         return None
     # BibTeX counts escaped braces too.
@@ -27,14 +27,14 @@ def method_reference(cell: Cell) -> Reference | None:
 
 
 def dataset_reference(facts: DatasetFacts) -> Reference | None:
-    return None if facts.is_users else _references().get(f"data:{facts.name}")
+    return None if facts.is_users else references().get(f"data:{facts.name}")
 
 
 @cache
-def _references() -> dict[str, Reference]:
-    references: dict[str, Reference] = {}
+def references() -> dict[str, Reference]:
+    found: dict[str, Reference] = {}
     for block in Path(__file__).with_name("references.bib").read_text(encoding="ascii").strip().split("\n\n"):
         comment, entry = block.split("\n", 1)
         key = entry[entry.index("{") + 1 : entry.index(",")]
-        references |= dict.fromkeys(comment.split()[1:], Reference(key, entry))
-    return references
+        found |= dict.fromkeys(comment.split()[1:], Reference(key, entry))
+    return found

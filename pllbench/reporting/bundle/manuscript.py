@@ -1,110 +1,95 @@
-"""The LaTeX of a bundle: a section to paste, and a document around it."""
+"""The LaTeX files of a bundle: its floats, its citations, and a document around its section and appendix."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
+
+from matplotlib.figure import Figure
 
 from pllbench.names import folder_name
-from pllbench.reporting.bundle.bibliography import Reference, dataset_reference, method_reference
-from pllbench.reporting.phrases import listed, row_name
-from pllbench.reporting.report import Report
-from pllbench.reporting.setup import compared, opening, setup_sentences
-from pllbench.reporting.writers.latex import latex_files, latex_tables
+from pllbench.reporting.bundle.bibliography import Reference, references
+from pllbench.reporting.figures.canvas import without_notes
+from pllbench.reporting.table import Entry, Table
+from pllbench.reporting.writers.latex import latex_parts, table_files
 from pllbench.reporting.writers.latex_text import escape
 from pllbench.reporting.writers.pages import COLUMN_WIDTH
 
 POINTS_PER_INCH = 72
-DOCUMENT = r"""% pllbench bundle rewrites this folder's files. Copy what you edit.
-% Compile with: pdflatex main; bibtex main; pdflatex main; pdflatex main
-\documentclass{article}
-\usepackage[margin=1in]{geometry}
+# Words of the set-up that get a citation, each with its form in print and the name of its entry.
+CITED_WORDS = {"Cour et al. (2011)": ("Cour et al.", "clpl"), "corrected variance": ("corrected variance", "test")}
+DOCUMENT = r"""% Compile with: pdflatex main; bibtex main; pdflatex main; pdflatex main
+\documentclass{article} % It also suits the option [twocolumn].
+\usepackage[margin=0.875in]{geometry}
 \usepackage{booktabs,amssymb,graphicx}
 \extrafloats{400}
+\setcounter{topnumber}{4}\setcounter{dbltopnumber}{4}\setcounter{totalnumber}{6}
+\renewcommand{\topfraction}{0.9}\renewcommand{\dbltopfraction}{0.9}\renewcommand{\textfraction}{0.05}
+\renewcommand{\floatpagefraction}{0.8}\renewcommand{\dblfloatpagefraction}{0.8}
 \begin{document}
 \input{section}
 \clearpage
+BIBLIOGRAPHY\appendix
+\input{appendix}
+\end{document}
 """
-BIBLIOGRAPHY = "\\bibliographystyle{plain}\n\\bibliography{references}\n"
+BIBLIOGRAPHY = "\\bibliographystyle{abbrv}\n\\bibliography{references}\n\\clearpage\n"
 
 
-class Illustration(NamedTuple):
-    stem: str
-    pdf: bytes
-    caption: str
-    notes: str
-    inches: float
+@dataclass
+class Manuscript:
+    name: str  # In labels.
+    latex_titles: Collection[str]
+    files: dict[str, str | bytes] = field(default_factory=dict)
+    entries: dict[str, None] = field(default_factory=dict)  # Of the bibliography, in the order of citation.
+    uncited: list[str] = field(default_factory=list)
+    rows: list[list[list[Entry]]] = field(default_factory=list)  # Of each table so far.
 
+    def text(self, sentences: Iterable[str]) -> str:
+        """Escape the distinct sentences, and give each a line."""
+        text = "\n".join(escape(sentence, self.latex_titles) for sentence in dict.fromkeys(sentences))
+        for words, (printed, name) in CITED_WORDS.items():
+            if words in text:
+                text = text.replace(words, self.cited(printed, references()[name]))
+        return text
 
-def manuscript(
-    report: Report, figures: Sequence[Illustration], notify: Callable[[str], None]
-) -> dict[str, str | bytes]:
-    methods = {row_name(score): method_reference(score.cell) for score in compared(report)}
-    datasets = {
-        facts.title: dataset_reference(facts)
-        for facts in map(report.experiment.datasets.__getitem__, report.shown_datasets())
-    }
-    if uncited := [title for title, reference in [*methods.items(), *datasets.items()] if reference is None]:
-        notify(f"references.bib has no entry for {listed(uncited)}.")
-    entries = dict.fromkeys(reference.entry for reference in [*methods.values(), *datasets.values()] if reference)
-    first = opening(_cited(report, methods), _cited(report, datasets))
-    rest = (escape(sentence, report.latex_titles) for sentence in setup_sentences(report))
-    files: dict[str, str | bytes] = {
-        **latex_files(report),
-        "setup.tex": "\n".join([r"\paragraph{Set-up.}", first, *rest, ""]),
-        "section.tex": _section(report, figures),
-        "references.bib": "\n".join(f"{entry}\n" for entry in entries),
-        "main.tex": DOCUMENT + (BIBLIOGRAPHY if entries else "") + "\\end{document}\n",
-    }
-    for figure in figures:
-        files[f"figures/{figure.stem}.pdf"] = figure.pdf
-        files[f"figures/{figure.stem}.tex"] = _float(report, figure)
-    return files
+    def cited(self, title: str, reference: Reference | None) -> str:
+        if reference is None:
+            self.uncited.append(title)
+            return escape(title, self.latex_titles)
+        self.entries[reference.entry] = None
+        return rf"{escape(title, self.latex_titles)}~\cite{{{reference.key}}}"
 
+    def has_shown(self, table: Table) -> bool:
+        """Tell whether an earlier table has these very rows, with or without further columns."""
+        rows, width = [row for section in table.sections for row in section], len(table.columns)
+        return any(len(shown) == len(rows) and all(row[:width] in rows for row in shown) for shown in self.rows)
 
-def _cited(report: Report, references: dict[str, Reference | None]) -> list[str]:
-    return [
-        escape(title, report.latex_titles) + (rf"~\cite{{{reference.key}}}" if reference else "")
-        for title, reference in references.items()
-    ]
+    def table(self, table: Table, prefix: str = "") -> tuple[str, str]:
+        """Write a table's files, and return the words that refer to it and the lines that include it."""
+        parts = latex_parts(replace(table, key=prefix + table.key), self.name, self.latex_titles)
+        self.files |= table_files(parts)
+        self.rows.append([row for section in table.sections for row in section])
+        return rf"Table~\ref{{{parts[0].label}}}", "\n".join(rf"\input{{tables/{part.key}.tex}}" for part in parts)
 
+    def figure(self, stem: str, figure: Figure) -> tuple[str, str]:
+        """Write a figure's files, and return the words that refer to it and the line that includes it."""
+        environment = "figure*" if figure.get_figwidth() * POINTS_PER_INCH > COLUMN_WIDTH else "figure"
+        label, (pdf, notes) = f"fig:{folder_name(self.name)}:{stem}", without_notes(figure)
+        title = str(figure.get_label())
+        lines = [
+            rf"\begin{{{environment}}}[tp]",
+            r"\centering",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            rf"\includegraphics{{figures/{stem}.pdf}}}}",
+            rf"\caption[{{{escape(title)}}}]{{{escape(f'{title}. {notes}')}}}",
+            rf"\label{{{label}}}",
+            rf"\end{{{environment}}}",
+        ]
+        self.files |= {f"figures/{stem}.pdf": pdf, f"figures/{stem}.tex": "\n".join(lines) + "\n"}
+        return rf"Figure~\ref{{{label}}}", rf"\input{{figures/{stem}.tex}}"
 
-def _section(report: Report, figures: Sequence[Illustration]) -> str:
-    tables = [table for table in latex_tables(report) if not table.is_repeat]
-    shown = [_span("Table", [table.label for table in tables])]
-    shown += [_span("Figure", [_label(report, figure) for figure in figures])] if figures else []
-    lines = [
-        r"\section{Experiments}",
-        r"\suppressfloats[t]",
-        r"\input{setup}",
-        "",
-        r"\paragraph{Results.}",
-        f"The results are in {listed(shown)}.",
-        "",
-        *(rf"\input{{tables/{table.key}.tex}}" for table in tables),
-        *(rf"\input{{figures/{figure.stem}.tex}}" for figure in figures),
-    ]
-    return "\n".join(lines) + "\n"
-
-
-def _span(noun: str, labels: list[str]) -> str:
-    if len(labels) == 1:
-        return rf"{noun}~\ref{{{labels[0]}}}"
-    return rf"{noun}s~\ref{{{labels[0]}}}--\ref{{{labels[-1]}}}"
-
-
-def _label(report: Report, figure: Illustration) -> str:
-    return f"fig:{folder_name(report.experiment.name)}:{figure.stem}"
-
-
-def _float(report: Report, figure: Illustration) -> str:
-    environment = "figure*" if figure.inches * POINTS_PER_INCH > COLUMN_WIDTH else "figure"
-    lines = [
-        rf"\begin{{{environment}}}[tp]",
-        r"\centering",
-        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-        rf"\includegraphics{{figures/{figure.stem}.pdf}}}}",
-        rf"\caption{{{escape(figure.caption)}}}",
-        rf"\label{{{_label(report, figure)}}}",
-        rf"\smallskip{{\footnotesize\raggedright {escape(figure.notes)}\par}}",
-        rf"\end{{{environment}}}",
-    ]
-    return "\n".join(lines) + "\n"
+    def finished(self, **parts: list[str]) -> dict[str, str | bytes]:
+        """Return all files, with one for each of these lists of paragraphs."""
+        texts = {f"{name}.tex": "\n\n".join(filter(None, paragraphs)) + "\n" for name, paragraphs in parts.items()}
+        texts["references.bib"] = "\n".join(f"{entry}\n" for entry in self.entries)
+        texts["main.tex"] = DOCUMENT.replace("BIBLIOGRAPHY", BIBLIOGRAPHY if self.entries else "")
+        return self.files | texts

@@ -2,7 +2,7 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from pllbench.names import folder_name
 from pllbench.reporting.phrases import counted, listed
@@ -12,7 +12,7 @@ from pllbench.results.plan import Plan, command_line
 from pllbench.results.record import Record
 
 HEAD = """#!/bin/sh
-# Trains the experiment again into ./repeated, and writes its section into ./section. versions.txt says what to install.
+# Trains all runs again into ./repeated, and writes the section into ./section. versions.txt says what to install.
 # To read the original records instead: pllbench report --runs-dir runs
 set -e
 cd "$(dirname "$0")"
@@ -21,21 +21,22 @@ export PLLBENCH_DATA_DIR="${PLLBENCH_DATA_DIR:-$PWD/data}" PLLBENCH_RUNS_DIR="$P
 
 
 def reproduction(
-    experiment: Experiment,
+    experiments: Sequence[Experiment],
     read_record: Callable[[str], Record | None],
     bundle_flags: list[str],
     notify: Callable[[str], None],
 ) -> dict[str, str]:
     """Return the files of a bundle's `reproduce` folder, by path."""
-    keys = {run.key for cell in experiment.cells for run in cell.runs}
+    keys = {run.key for experiment in experiments for cell in experiment.cells for run in cell.runs}
     records = [record for key in sorted(keys) if (record := read_record(key))]
-    files, lines = _runs_folder(experiment, records), []
+    files, lines = _runs_folder(experiments, records), []
     lacking: dict[str, list[str]] = {}  # Methods, by why they have no command.
-    if known := [name for name, facts in experiment.datasets.items() if not facts.is_users]:
+    datasets = {name: facts for experiment in experiments for name, facts in experiment.datasets.items()}
+    if known := [name for name, facts in datasets.items() if not facts.is_users]:
         lines.append(shlex.join(["pllbench", "prepare", "--datasets", *known]))
-    lines += [f"# First import the data set {one_line(name)}." for name in experiment.datasets if name not in known]
+    lines += [f"# First import the data set {one_line(name)}." for name in datasets if name not in known]
     folders: list[dict[str, str]] = []  # Commands with the same files share a folder.
-    for plan in _plans_behind(experiment, keys):
+    for plan in (plan for experiment in experiments for plan in _plans_behind(experiment)):
         if kept := plan.reproduction:
             folders += [] if kept.files in folders else [kept.files]
             folder = f"code-{folders.index(kept.files) + 1}"
@@ -47,18 +48,20 @@ def reproduction(
         else:
             lacking.setdefault(_gap(plan), []).extend(cell.method for cell in plan.cells)
     gaps = [f"{reason}: {listed(methods)}." for reason, methods in lacking.items()]
-    if any(plan.narrowed for plan in experiment.plans):
+    if any(plan.narrowed for experiment in experiments for plan in experiment.plans):
         gaps.append("Runs were withdrawn from this experiment, so the commands may make more than its tables show.")
     for gap in gaps:
         notify(f"Warning: reproduce/commands.sh is incomplete. {gap}")
         lines.append(f"# {one_line(gap)}")
-    lines.append(shlex.join(["pllbench", "bundle", "--name", experiment.name, "--out", "section", *bundle_flags]))
+    names = [experiment.name for experiment in experiments]
+    lines.append(shlex.join(["pllbench", "bundle", "--name", *names, "--out", "section", *bundle_flags]))
     files |= {"commands.sh": HEAD + "\n".join(lines) + "\n", "versions.txt": _versions(records)}
     return {f"reproduce/{path}": text for path, text in files.items()}
 
 
-def _plans_behind(experiment: Experiment, keys: set[str]) -> list[Plan]:
-    """For each run, the latest plan that has it. The oldest comes first."""
+def _plans_behind(experiment: Experiment) -> list[Plan]:
+    """Return the latest plan of each run, the oldest first."""
+    keys = {run.key for cell in experiment.cells for run in cell.runs}
     plans: list[Plan] = []
     for plan in reversed(experiment.plans):
         if own := keys & {run.key for cell in plan.cells for run in cell.runs}:
@@ -75,14 +78,21 @@ def _gap(plan: Plan) -> str:
     return "No command or code is stored until their `pllbench run` command is given again"
 
 
-def _runs_folder(experiment: Experiment, records: list[Record]) -> dict[str, str]:
-    """Without the commands as typed and the tracebacks, whose paths may name the author."""
+def _runs_folder(experiments: Sequence[Experiment], records: list[Record]) -> dict[str, str]:
+    """Return a runs folder without the commands as typed and the tracebacks, whose paths may name the author."""
     files = {}
-    for index, plan in enumerate(experiment.plans):
-        bare = plan.model_copy(update={"request": {}, "reproduction": None, "protocol_tables": []})
-        files[f"runs/experiments/{folder_name(experiment.name)}/{plan.created_ns}-{index}.json"] = (
-            bare.model_dump_json()
-        )
+    for experiment in experiments:
+        stale = [each.model_copy(update={"flags": {}}) for each in experiment.stale.values()]
+        bare: dict[str, object] = {
+            "request": {},
+            "data_dir": "",
+            "reproduction": None,
+            "protocol_tables": [],
+            "stale": stale,
+        }
+        for index, plan in enumerate(experiment.plans):
+            path = f"runs/experiments/{folder_name(experiment.name)}/{plan.created_ns}-{index}.json"
+            files[path] = plan.model_copy(update=bare).model_dump_json()
     for record in records:
         files[f"runs/records/{record.key[:2]}/{record.key}.json"] = record.model_dump_json(exclude={"traceback"})
     return files

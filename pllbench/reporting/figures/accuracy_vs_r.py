@@ -1,14 +1,17 @@
-"""Accuracy against the number of false candidate labels."""
+"""Results against a number of the candidate setting, such as r or p: a panel for each data set and family."""
 
 import math
 import shlex
 from itertools import pairwise
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from pllbench.names import folder_name
-from pllbench.reporting.figures.canvas import finish, new_figure
+from pllbench.reporting.families import Family, families
+from pllbench.reporting.figures.canvas import PAGE_INCHES, finish, new_figure, plain
 from pllbench.reporting.figures.request import Drawings, FigureRequest, NotDrawable, by_extending
 from pllbench.reporting.figures.series import (
     BACKGROUND,
@@ -19,56 +22,104 @@ from pllbench.reporting.figures.series import (
     mark_notes,
     metric_label,
 )
+from pllbench.reporting.frame import Score
+from pllbench.reporting.notes import quantity
+from pllbench.reporting.phrases import listed
 from pllbench.reporting.report import Report
-from pllbench.reporting.scores import Score
-from pllbench.reporting.setting_words import is_counted
+from pllbench.reporting.setting_words import is_counted, setting_label
+
+MOST_COLUMNS = 4
+MOST_ROWS = 7  # A page holds no more.
 
 
 def draw(request: FigureRequest) -> Drawings:
     report = request.report
-    by_dataset: dict[str, dict[tuple[str, int], Score]] = {}
-    for grid in report.grids:
-        for (dataset, method), score in grid.scores.items():
-            if is_counted(grid.setting) and score.measured:
-                by_dataset.setdefault(dataset, {})[method, int(grid.setting.removeprefix("r="))] = score
-    drawable = {dataset: scores for dataset, scores in by_dataset.items() if len({r for _, r in scores}) > 1}
-    if not drawable:
-        shown = (dataset for grid in report.grids for dataset in grid.datasets)
-        dataset = next((name for name in shown if report.experiment.datasets[name].kind != "real-world"), "digits")
+    found = [family for family in families(score for score in report.scores if score.measured) if family.symbol]
+    by_r = [family for family in found if is_counted(family.settings[0])]
+    if not (panels := _panels(report, found)):
+        dataset = next((score.cell.dataset for score in report.scores if score.data.kind != "real-world"), "digits")
         flags = f"--datasets {shlex.quote(dataset)} --r 3 5 7"
         raise NotDrawable(f"It needs results at two values of r on one data set. {by_extending(flags)}")
-    for dataset, scores in drawable.items():
-        for ending, methods in in_parts(report, [*scores.values()]).items():
-            yield f"accuracy-vs-r-{folder_name(dataset)}{ending}", _figure(report, dataset, scores, methods)
+    for panel in (panel for panel in panels if is_counted(panel.settings[0])):
+        for ending, methods in in_parts(report, panel.scores).items():
+            stem = f"accuracy-vs-r-{folder_name(panel.scores[0].cell.dataset)}{ending}"
+            yield stem, _figure(report, [panel], 1, methods)
+    yield from family_grids(report, [family for family in found if family not in by_r])
 
 
-def _figure(report: Report, dataset: str, scores: dict[tuple[str, int], Score], methods: list[str]) -> Figure:
-    figure = new_figure(report.dataset_title(dataset), 2.2)
-    axes = figure.subplots()
-    counts = sorted({r for _, r in scores})
-    others = {method for method, _ in scores} - set(methods)
-    for method in sorted(others):
-        faint = np.array([scores[method, r].mean if (method, r) in scores else None for r in counts], float)
-        axes.plot(counts, faint, **BACKGROUND)
-    gap = min(0.012, 0.1 / len(methods)) * (counts[-1] - counts[0])  # Sets the bars of one r side by side.
-    gap = min(gap, 0.6 * min(right - left for left, right in pairwise(counts)) / len(methods))
-    legend = []
-    for index, method in enumerate(methods):
-        points = [scores.get((method, r)) for r in counts]
-        own = [score for score in points if score]
-        positions = [r + gap * (index - (len(methods) - 1) / 2) for r in counts]
-        means = [(score.mean or 0) if score else math.nan for score in points]
-        spreads = [(score.std or 0) if score else 0 for score in points]
-        style = line_style(report, own[0])
-        axes.errorbar(positions, means, spreads, fmt="none", ecolor=style["color"], elinewidth=0.5, zorder=1)
+def family_grids(report: Report, found: list[Family]) -> Drawings:
+    """Draw the families as one grid, in parts if they have more panels or lines than a page can show."""
+    panels = _panels(report, found)
+    if not panels:
+        return
+    columns = min(MOST_COLUMNS, len(found) if len(found) > 1 else len(panels))
+    rows = [[panel for panel in panels if panel.scores[0].cell.dataset == name] for name in report.datasets]
+    places: list[Family | None] = [*panels]
+    if len(found) == columns:  # A row is then a data set, and a column a family.
+        places = [next((p for p in row if p.label == each.label), None) for row in rows if row for each in found]
+    size = columns * MOST_ROWS
+    for ending, methods in in_parts(report, [score for panel in panels for score in panel.scores]).items():
+        for start in range(0, len(places), size):
+            page = f"-page{start // size + 1}" if len(places) > size else ""
+            yield (
+                f"accuracy-vs-candidates{ending}{page}",
+                _figure(report, places[start : start + size], columns, methods),
+            )
+
+
+def _panels(report: Report, found: list[Family]) -> list[Family]:
+    panels = [Family(family.symbol, own) for family in found for own in report.by_dataset(family.scores).values()]
+    return [panel for panel in panels if len(panel.settings) > 1]
+
+
+def _figure(report: Report, places: list[Family | None], columns: int, methods: list[str]) -> Figure:
+    panels, rows = [panel for panel in places if panel], math.ceil(len(places) / columns)
+    scores = [score for panel in panels for score in panel.scores]
+    title = f"{quantity(scores)} against {listed(panel.symbol for panel in panels)}"
+    is_single = len(places) == 1
+    if is_single:
+        figure = new_figure(f"{title} on {scores[0].data.title}", 2.2)
+    else:
+        figure = new_figure(title, 0.2 + rows * min(1.3, 7.2 / rows), PAGE_INCHES if columns > 2 else None)
+        figure.supylabel(metric_label(scores), size=7)
+    lines: dict[str, Line2D] = {}
+    for position, panel in enumerate(places, 1):
+        if panel:
+            axes = figure.add_subplot(rows, columns, position)
+            lines |= _plot(report, axes, panel, methods, with_bars=is_single)
+            rest = setting_label(panel.settings[0], without=panel.symbol)
+            axes.set_xlabel(panel.symbol if rest else "False candidate labels, r", labelpad=0)
+            if is_single:
+                axes.set(ylabel=metric_label(scores), title=plain(rest, 50))
+            else:
+                axes.set_title(plain(", ".join(filter(None, [panel.scores[0].data.title, rest])), 28), pad=2, size=7)
+    notes = ["Mean over the trials."]
+    if is_single:
+        notes = ["Mean ± standard deviation over the trials. Points at one value are set slightly apart."]
+    shown = report.by_method(score for score in scores if score.cell.method in methods)
+    if len(shown) < len(report.by_method(scores)):
+        notes.append(BACKGROUND_NOTE)
+    legend = [(lines[method], label(own[0].cell.title, own)) for method, own in shown.items()]
+    return finish(figure, [*notes, *mark_notes(report, [score for own in shown.values() for score in own])], legend)
+
+
+def _plot(report: Report, axes: Axes, panel: Family, methods: list[str], with_bars: bool) -> dict[str, Line2D]:
+    values, lines = np.array([panel.value(setting) for setting in panel.settings]), {}
+    closest = min(right - left for left, right in pairwise(values))
+    gap = min(0.012 * np.ptp(values), 0.1 * np.ptp(values) / len(methods), 0.6 * closest / len(methods))
+    for method, own in report.by_method(panel.scores).items():
+        points: dict[str, Score] = {score.cell.candidates: score for score in own}
+        means = np.array([points[each].mean if each in points else None for each in panel.settings], float)
+        if method not in methods:
+            axes.plot(values, means, **BACKGROUND)
+            continue
+        style, positions = line_style(report, own[0]), values
         style["marker"] = style["marker"] or "_"  # A lone point needs one.
-        (line,) = axes.plot(positions, means, **style)
-        legend.append((line, label(report, own[0].cell.title, own)))
-    axes.set(xlabel="False candidate labels, r", ylabel=metric_label(scores.values()))
-    if len(counts) <= 12:
-        axes.set_xticks(counts)
-    notes = ["Mean ± standard deviation over the trials. Points at one r are set slightly apart."]
-    shown = [score for (method, _), score in scores.items() if method in methods]
-    return finish(
-        figure, [*notes, *[BACKGROUND_NOTE] * bool(others), *mark_notes(report, shown, every_setting=True)], legend
-    )
+        if with_bars:
+            positions = values + gap * (methods.index(method) - (len(methods) - 1) / 2)
+            spreads = [(points[each].std or 0) if each in points else 0 for each in panel.settings]
+            axes.errorbar(positions, means, spreads, fmt="none", ecolor=style["color"], elinewidth=0.5, zorder=1)
+        (lines[method],) = axes.plot(positions, means, **style, markersize=3.5 if with_bars else 2.4)
+    if len(values) <= (12 if with_bars else 7):
+        axes.set_xticks(values, [f"{value:g}" for value in values])
+    return lines

@@ -16,6 +16,7 @@ from matplotlib.font_manager import findfont, get_font
 from pllbench.reporting.table import one_line
 
 MARGIN = 0.04  # Inches, like every length here.
+PAGE_INCHES = 6.75  # The width of two columns.
 NOTE_POINTS = 6
 STYLE: dict[str, Any] = {
     "font.size": 7,
@@ -41,7 +42,7 @@ STYLE: dict[str, Any] = {
 
 
 def figure_style(width: float = 3.3) -> AbstractContextManager[None]:
-    """Figures are drawn and saved inside it. It sets a user's matplotlibrc aside."""
+    """Return the context in which figures are drawn and saved. It sets a user's matplotlibrc aside."""
     return matplotlib.style.context(["default", STYLE, {"figure.figsize": (width, width)}])
 
 
@@ -50,26 +51,26 @@ def figure_width() -> float:
 
 
 def plain(text: str, width: int) -> str:
-    """Wrapped at `width` characters. One that the font lacks becomes its code point, as in LaTeX tables."""
+    """Wrap text at `width` characters. One that the font lacks becomes its code point, as in LaTeX tables."""
     return textwrap.fill("".join(map(_printable, one_line(text))), width)
 
 
-def new_figure(title: str, height: float) -> Figure:
-    """`height` is for the axes with their labels. The legend and the notes add to it. The title is for a caption."""
-    figure = Figure(figsize=(figure_width(), height))
+def new_figure(title: str, height: float, width: float | None = None) -> Figure:
+    """Make a figure whose axes get this height. The legend and the notes add to it, and the title is for a caption."""
+    figure = Figure(figsize=(max(figure_width(), width or 0), height))
     FigureCanvasAgg(figure)
     figure.set_label(title)
     return figure
 
 
 def finish(figure: Figure, notes: Sequence[str], legend: Sequence[tuple[Artist, str]] = ()) -> Figure:
-    """Makes the figure taller by what the legend and the notes need."""
+    """Make the figure taller by what the legend and the notes need."""
     beneath = MARGIN
     note = figure.text(MARGIN, beneath, "", transform=figure.dpi_scale_trans, size=NOTE_POINTS, va="bottom")
     note.set(gid="notes", label=" ".join(notes))
-    for characters in range(int(figure_width() * 25), 20, -2):
+    for characters in range(int(figure.get_figwidth() * 25), 20, -2):
         note.set_text(plain(" ".join(notes), characters))
-        if note.get_window_extent().width <= (figure_width() - 2 * MARGIN) * figure.dpi:
+        if note.get_window_extent().width <= (figure.get_figwidth() - 2 * MARGIN) * figure.dpi:
             break
     beneath += note.get_window_extent().height / figure.dpi + MARGIN
     if legend:
@@ -88,12 +89,12 @@ def figure_files(figure: Figure, stem: str) -> dict[str, bytes]:
 
 
 def without_notes(figure: Figure) -> tuple[bytes, str]:
-    """A PDF for a manuscript, and the notes for its caption."""
+    """Return a PDF for a manuscript, and the notes for its caption."""
     (note,) = (text for text in figure.texts if text.get_gid() == "notes")
     freed = note.get_window_extent().y1 / figure.dpi
     note.remove()
     for legend in figure.legends:
-        legend.set_bbox_to_anchor((figure_width() / 2, MARGIN), figure.dpi_scale_trans)
+        legend.set_bbox_to_anchor((figure.get_figwidth() / 2, MARGIN), figure.dpi_scale_trans)
     legends = sum(legend.get_window_extent().height / figure.dpi for legend in figure.legends)
     _keep_clear(figure, figure.get_figheight() - freed, MARGIN + legends)
     pdf = io.BytesIO()
@@ -107,13 +108,16 @@ def _keep_clear(figure: Figure, height: float, beneath: float) -> None:
 
 
 def _add_legend(figure: Figure, entries: Sequence[tuple[Artist, str]], bottom: float) -> float:
-    """In as many columns as fit. Returns its height."""
+    """Add a legend in as many columns as fit, and return its height."""
     handles, labels = [handle for handle, _ in entries], [plain(label, 40) for _, label in entries]
-    anchor: dict[str, Any] = {"bbox_to_anchor": (figure_width() / 2, bottom), "bbox_transform": figure.dpi_scale_trans}
-    for columns in range(round(figure_width() * 1.25), 0, -1):
+    anchor: dict[str, Any] = {
+        "bbox_to_anchor": (figure.get_figwidth() / 2, bottom),
+        "bbox_transform": figure.dpi_scale_trans,
+    }
+    for columns in range(round(figure.get_figwidth() * 1.25), 0, -1):
         legend = figure.legend(handles, labels, loc="lower center", ncols=columns, **anchor)
         extent = legend.get_window_extent()
-        if extent.width <= figure_width() * figure.dpi or columns == 1:
+        if extent.width <= figure.get_figwidth() * figure.dpi or columns == 1:
             break
         legend.remove()
     return extent.height / figure.dpi

@@ -7,12 +7,11 @@ from typing import Any
 from matplotlib.axes import Axes
 from scipy.stats import studentized_range
 
-from pllbench.reporting.captions import metric_title
 from pllbench.reporting.figures.canvas import finish, new_figure, plain
 from pllbench.reporting.figures.request import Drawings, FigureRequest, NotDrawable, by_extending
 from pllbench.reporting.figures.series import label, mark_notes
-from pllbench.reporting.phrases import counted
-from pllbench.reporting.ranks import block_names, friedman_sentence, rank_methods, ranking_notes
+from pllbench.reporting.phrases import block_names, counted, metric_title
+from pllbench.reporting.ranks import rank_methods
 from pllbench.reporting.statistics import LEVEL
 
 # Vertical distances, in inches.
@@ -24,17 +23,17 @@ HEAD = 0.42
 def draw(request: FigureRequest) -> Drawings:
     report = request.report
     ranking = rank_methods(report)
-    remarks = ranking_notes(report, ranking)
+    scores = report.by_method(ranking.scores)
     if len(ranking.averages) < 2 or len(ranking.blocks) < 2:
         lack = "It needs two comparators that are complete in two blocks (a data set under a candidate setting)."
         advice = by_extending("--methods all --datasets digits --r 3 5 7")
-        raise NotDrawable(" ".join([lack, *remarks, advice]))
+        raise NotDrawable(" ".join([lack, *ranking.notes, advice]))
     ranks = list(ranking.averages.values())
     critical = nemenyi_difference(len(ranks), len(ranking.blocks))
     bars = alike_groups(ranks, critical)
     names = []
     for index, (method, rank) in enumerate(ranking.averages.items()):
-        parts = [label(report, report.method_titles[method], ranking.scores[method]), f"({rank:.2f})"]
+        parts = [label(report.titles[method], scores[method]), f"({rank:.2f})"]
         names.append(plain(" ".join(parts if index < len(ranks) / 2 else reversed(parts)), 18))
     row = LINE * max(len(name.splitlines()) for name in names) + 0.02
     top = BAR * (len(bars) + 2)
@@ -63,14 +62,13 @@ def draw(request: FigureRequest) -> Drawings:
     for index, ends in enumerate(bars, 1):
         axes.plot(ends, [BAR * index] * 2, "s-", color="black", linewidth=2, markersize=1.5, clip_on=False)
 
-    scores = [score for own in ranking.scores.values() for score in own]
     notes = [
-        f"Ranks by {metric_title(scores)}; 1 is the best.",
+        f"Ranks by {metric_title(ranking.scores)}; 1 is the best.",
         f"A bar joins methods within the critical difference, CD (Nemenyi test at {LEVEL}).",
-        friedman_sentence(ranking),
-        f"Blocks: {block_names(report, [*ranking.blocks])}.",
-        *remarks,
-        *mark_notes(report, scores, every_setting=True),
+        ranking.verdict,
+        f"Blocks: {block_names(ranking.scores)}.",
+        *ranking.notes,
+        *mark_notes(report, ranking.scores),
     ]
     yield "critical-difference", finish(figure, notes)
 
@@ -81,7 +79,7 @@ def nemenyi_difference(methods: int, blocks: int) -> float:
 
 
 def alike_groups(ranks: Sequence[float], critical: float) -> list[tuple[float, float]]:
-    """The ends of each longest stretch of the ascending ranks that spans less than the critical difference."""
+    """Return the ends of each longest stretch of ascending ranks that spans less than the critical difference."""
     groups: list[tuple[float, float]] = []
     for first, rank in enumerate(ranks):
         near = [other for other in ranks[first + 1 :] if other - rank < critical]
@@ -91,7 +89,7 @@ def alike_groups(ranks: Sequence[float], critical: float) -> list[tuple[float, f
 
 
 def _scale(axes: Axes, methods: int, critical: float) -> float:
-    """Draws the axis of ranks with the critical difference above it. Returns the right end of the longer."""
+    """Draw the axis of ranks with the critical difference above it, and return the right end of the longer."""
     line: dict[str, Any] = {"color": "black", "linewidth": 0.7, "clip_on": False}
     axes.plot([1, methods], [0, 0], **line)
     axes.vlines(range(1, methods + 1), -0.04, 0, **line)

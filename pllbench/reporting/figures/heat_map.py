@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from pllbench.reporting.figures.canvas import figure_width, finish, new_figure, plain
-from pllbench.reporting.figures.request import Block
+from pllbench.reporting.figures.request import block_title
 from pllbench.reporting.figures.series import label, mark_notes, metric_label
 from pllbench.reporting.report import Report
 from pllbench.reporting.sweeps import SweptScores, value_text
@@ -12,13 +12,13 @@ from pllbench.reporting.sweeps import SweptScores, value_text
 CELL_INCHES = 0.3  # What a figure needs.
 
 
-def heat_map(report: Report, block: Block, sweep: SweptScores) -> Figure:
+def heat_map(report: Report, sweep: SweptScores) -> Figure:
     cell, (down, across) = sweep.scores[0].cell, map(sweep.values, sweep.keys)
     means = np.full((len(down), len(across)), np.nan)
     for score in sweep.scores:
         first, second = (score.cell.variant[key] for key in sweep.keys)
         means[down.index(first), across.index(second)] = score.mean
-    title = f"{label(report, report.base_title(cell), sweep.scores)} on {block.title}"
+    title = f"Sensitivity of {label(report.base_title(cell), sweep.scores)} on {block_title(sweep.scores[0])}"
     figure = new_figure(title, min(4, max(1.6, 0.5 + CELL_INCHES * len(down))))
     figure.set_layout_engine("constrained")  # A colour bar is placed for the engine that it finds.
     axes = figure.subplots()

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 from matplotlib.figure import Figure
 
-from pllbench.candidates.setting import INSTANCE_DEPENDENT, NATURAL
+from pllbench.candidates.setting import NATURAL
 from pllbench.names import folder_name
+from pllbench.reporting.frame import Score
+from pllbench.reporting.phrases import grouped
 from pllbench.reporting.report import Report
-from pllbench.reporting.scores import Score
 from pllbench.reporting.setting_words import setting_key, setting_label
 from pllbench.results.store import RunStore
 
@@ -27,22 +28,18 @@ class FigureRequest:
     notify: Callable[[str], None]
 
 
-@dataclass(frozen=True)
-class Block:
-    """The measured cells of one data set under one candidate setting."""
-
-    key: str  # Safe in a file name.
-    title: str
-    scores: list[Score]
+def blocks(report: Report) -> list[list[Score]]:
+    """Return the measured cells of each data set under each candidate setting."""
+    return list(grouped(report.scores, lambda score: score.block if score.measured else None).values())
 
 
-def blocks(report: Report) -> Iterator[Block]:
-    for grid in report.grids:
-        for dataset in grid.datasets:
-            scores = [score for (name, _), score in grid.scores.items() if name == dataset and score.measured]
-            setting = setting_label(grid.setting) + " candidates" * (grid.setting in (INSTANCE_DEPENDENT, NATURAL))
-            key = f"{folder_name(dataset)}-{setting_key(grid.setting)}"
-            yield Block(key, f"{report.dataset_title(dataset)}, {setting}", scores)
+def block_key(score: Score) -> str:
+    return f"{folder_name(score.cell.dataset)}-{setting_key(score.cell.candidates)}"
+
+
+def block_title(score: Score) -> str:
+    setting = score.cell.candidates
+    return score.data.title if setting == NATURAL else f"{score.data.title} ({setting_label(setting)})"
 
 
 def by_extending(flags: str) -> str:

@@ -1,108 +1,155 @@
-"""Accuracy against each setting that the variants of a method vary alone: the appendix's Figure 2."""
+"""Results against each setting that the variants of a method vary alone: the appendix's Figure 2."""
 
 import math
 import shlex
 from collections.abc import Sequence
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from pllbench.hashing import hash_values
 from pllbench.names import folder_name
 from pllbench.reporting.figures.canvas import finish, new_figure, plain
 from pllbench.reporting.figures.heat_map import heat_map
-from pllbench.reporting.figures.request import Block, Drawings, FigureRequest, NotDrawable, blocks
-from pllbench.reporting.figures.series import label, mark_notes, metric_label
+from pllbench.reporting.figures.request import Drawings, FigureRequest, NotDrawable, block_key, block_title, blocks
+from pllbench.reporting.figures.series import block_style, label, mark_notes, metric_label
+from pllbench.reporting.frame import Score
 from pllbench.reporting.phrases import grouped
 from pllbench.reporting.report import Report
-from pllbench.reporting.scores import Score
+from pllbench.reporting.setup import searched
 from pllbench.reporting.sweeps import in_order, swept_scores
 
 SYMBOLS = {("terial", "alpha"): "α", ("terial", "iterations"): "T"}
 WIDEST_LINEAR_RANGE = 30  # The largest value over the smallest positive one. Beyond it, values are spaced evenly.
 
-ScoresByValue = dict[Any, Score]  # By the setting's value, with numbers ascending.
+
+class Sweep(NamedTuple):
+    """One line: a method on one block, against one key."""
+
+    key: str
+    points: dict[Any, Score]  # By the key's value, with numbers ascending.
+    base: Score | None  # The method itself. It is among the points unless it tunes the key.
+
+    @property
+    def first(self) -> Score:
+        return next(iter(self.points.values()))
 
 
 def draw(request: FigureRequest) -> Drawings:
     report, found = request.report, False
-    for block in blocks(report):
-        scores = [score for score in block.scores if score.cell.role != "ceiling"]
-        for swept in swept_scores(scores):
-            if len(swept.keys) == 2:
-                found = True
-                yield f"heat-map-{swept.stem}-{block.key}", heat_map(report, block, swept)
-        scores = [score for score in scores if not (score.cell.is_swept and len(score.cell.variant) == 2)]
-        for method, family in grouped(scores, lambda score: score.cell.variant_of or score.cell.method).items():
-            keys = dict.fromkeys(key for score in family for key in score.cell.variant)
-            if sweeps := {key: sweep for key in keys if (sweep := sweep_of(family, key))}:
-                found = True
-                yield f"sensitivity-{folder_name(method)}-{block.key}", _figure(report, block, method, sweeps)
+    for scores in blocks(report):
+        for drawing in heat_maps(report, scores):
+            found = True
+            yield drawing
+        for method, sweeps in grouped(sweeps_of(scores), lambda sweep: _method(sweep.first)).items():
+            found = True
+            yield f"sensitivity-{folder_name(method)}-{block_key(scores[0])}", sensitivity_figure(report, sweeps)
     if not found:
-        datasets = dict.fromkeys(dataset for grid in report.grids for dataset in grid.datasets)
+        datasets = report.by_dataset(report.scores)
         folder = [] if request.store.root == Path("runs") else ["--runs-dir", str(request.store.root)]
         command = shlex.join(["pllbench", "run", "--protocol", "sensitivity", "--datasets", *datasets, *folder])
         raise NotDrawable(
-            f"It needs two variants of a method that differ in one numeric setting alone. "
-            f"Make them with `{command}`, "
+            f"It needs two variants of a method that differ in one numeric setting alone. Make them with `{command}`, "
             "or with `pllbench run --sweep METHOD.KEY=V1,V2`."
         )
 
 
-def sweep_of(family: Sequence[Score], key: str) -> ScoresByValue:
-    """The most cells that differ in this key and nothing else. One variant alone is an ablation, and no sweep."""
-    sweeps: dict[str, ScoresByValue] = {}
-    for score in sorted(family, key=lambda score: key not in score.cell.variant):
-        others, tuning = score.cell.settings | score.cell.variant, score.cell.tuning
-        value = others.pop(key, None)
-        is_placed = _is_number(value) or (score.cell.is_swept and key in score.cell.variant)
-        if is_placed and not (tuning and key in tuning.keys):
-            context = hash_values(others, tuning and tuning.model_dump(), score.cell.note)
-            sweeps.setdefault(context, {}).setdefault(value, score)
-    wide = [sweep for sweep in sweeps.values() if sum(key in score.cell.variant for score in sweep.values()) > 1]
-    widest = max(wide, key=len, default={})
-    return {value: widest[value] for value in in_order(widest)}
+def heat_maps(report: Report, block: Sequence[Score]) -> Drawings:
+    for swept in swept_scores(block):
+        if len(swept.keys) == 2:
+            yield f"heat-map-{swept.stem}-{block_key(block[0])}", heat_map(report, swept)
+
+
+def sweeps_of(scores: Sequence[Score]) -> list[Sweep]:
+    """Find, for each block, method and key, the most variants that differ in that key alone. One is no sweep."""
+    sweeps, scores = [], [score for score in scores if not (score.cell.is_swept and len(score.cell.variant) == 2)]
+    for family in grouped(
+        scores, lambda score: score.cell.role != "ceiling" and (score.block, _method(score))
+    ).values():
+        base = next((score for score in family if not score.cell.variant_of), None)
+        for key in dict.fromkeys(key for score in family for key in score.cell.variant):
+            placed = [
+                s for s in family if key in s.cell.variant and (s.cell.is_swept or _is_number(s.cell.variant[key]))
+            ]
+            alike = grouped(placed, partial(_others, key=key)).values()
+            points = {score.cell.variant[key]: score for score in max(alike, key=len, default=[])}
+            if len(points) > 1:
+                is_base = base and _others(base, key)[0] == _others(next(iter(points.values())), key)[0]
+                if base and is_base and key not in searched(base) and key in base.cell.settings:
+                    points[base.cell.settings[key]] = base
+                sweeps.append(
+                    Sweep(key, {value: points[value] for value in in_order(points)}, base if is_base else None)
+                )
+    return sweeps
+
+
+def _method(score: Score) -> str:
+    return score.cell.variant_of or score.cell.method
+
+
+def _others(score: Score, key: str) -> tuple[str, str]:
+    """Return hashes of a cell's other settings, and of its search."""
+    cell = score.cell
+    others = {name: value for name, value in (cell.settings | cell.variant).items() if name != key}
+    return hash_values(others), hash_values(cell.tuning and cell.tuning.model_dump(), cell.note)
 
 
 def _is_number(value: Any) -> bool:
     return type(value) in (int, float) and math.isfinite(value)
 
 
-def _figure(report: Report, block: Block, method: str, sweeps: dict[str, ScoresByValue]) -> Figure:
-    scores = [score for sweep in sweeps.values() for score in sweep.values()]
-    columns, rows = min(len(sweeps), 2), math.ceil(len(sweeps) / 2)
-    figure = new_figure(f"{label(report, report.base_title(scores[0].cell), scores)} on {block.title}", 1.5 * rows)
+def sensitivity_figure(report: Report, sweeps: Sequence[Sweep]) -> Figure:
+    """Draw a panel for each key, with a line for each block."""
+    scores, by_key = [s for sweep in sweeps for s in sweep.points.values()], grouped(sweeps, lambda sweep: sweep.key)
+    titles = list(grouped(scores, block_title))
+    columns, rows = min(len(by_key), 2), math.ceil(len(by_key) / 2)
+    name = label(report.base_title(scores[0].cell), scores)
+    figure = new_figure(f"Sensitivity of {name}" + (f" on {titles[0]}" if len(titles) == 1 else ""), 1.5 * rows)
     panels = figure.subplots(rows, columns, sharey=True, squeeze=False)
-    for axes, (key, sweep) in zip(panels.flat, sweeps.items(), strict=False):
-        _panel(axes, sweep)
-        axes.set_xlabel(plain(f"{SYMBOLS[method, key]} ({key})" if (method, key) in SYMBOLS else key, 22))
+    lines: dict[str, Line2D] = {}
+    for axes, (key, own) in zip(panels.flat, by_key.items(), strict=False):
+        lines |= _panel(axes, own, titles)
+        symbol = SYMBOLS.get((_method(scores[0]), key))
+        axes.set_xlabel(plain(f"{symbol} ({key})" if symbol else key, 22))
     for axes in panels[:, 0]:
         axes.set_ylabel(metric_label(scores))
-    for axes in panels.flat[len(sweeps) :]:
+    for axes in panels.flat[len(by_key) :]:
         axes.remove()
-    return finish(figure, ["Mean ± standard deviation over the trials.", *mark_notes(report, scores)])
+    notes = {
+        "Mean ± standard deviation over the trials.": True,
+        "A ring marks the method's own value.": any(sweep.base in sweep.points.values() for sweep in sweeps),
+        "A dotted line is the method with that setting tuned.": any(_is_tuned(sweep) for sweep in sweeps),
+    }
+    legend = [(lines[title], title) for title in titles] if len(titles) > 1 else []
+    return finish(figure, [*filter(notes.get, notes), *mark_notes(report, scores)], legend)
 
 
-def _panel(axes: Axes, sweep: ScoresByValue) -> None:
-    values = list(sweep)
+def _is_tuned(sweep: Sweep) -> bool:
+    return sweep.base is not None and sweep.key in searched(sweep.base)
+
+
+def _panel(axes: Axes, sweeps: list[Sweep], titles: list[str]) -> dict[str, Line2D]:
+    values = in_order(value for sweep in sweeps for value in sweep.points)
     are_numbers = all(map(_is_number, values))
     positive = [value for value in values if are_numbers and value > 0]
     evenly = not are_numbers or (bool(positive) and positive[-1] > WIDEST_LINEAR_RANGE * positive[0])
-    positions = list(range(len(values))) if evenly else values
-    means, spreads = [score.mean or 0 for score in sweep.values()], [score.std or 0 for score in sweep.values()]
-    axes.errorbar(
-        positions,
-        means,
-        spreads,
-        color="black",
-        marker="o",
-        linestyle="-" if are_numbers else "",
-        elinewidth=0.6,
-        capsize=1.5,
-    )
+    positions, lines = list(range(len(values))) if evenly else values, {}
+    for sweep in sweeps:
+        title, points = block_title(sweep.first), sweep.points.values()
+        style: dict[str, Any] = block_style(titles.index(title)) | {"linestyle": "-" if are_numbers else ""}
+        xs = [positions[values.index(value)] for value in sweep.points]
+        means, spreads = [score.mean or 0 for score in points], [score.std or 0 for score in points]
+        lines[title] = axes.errorbar(xs, means, spreads, **style, elinewidth=0.6, capsize=1.5).lines[0]
+        for x, mean, score in zip(xs, means, points, strict=True):
+            if score is sweep.base:
+                axes.scatter(x, mean, 55, facecolor="none", edgecolor=style["color"], linewidth=0.7)
+        if sweep.base and _is_tuned(sweep):
+            axes.axhline(sweep.base.mean or 0, color=style["color"], linestyle=":")
     labels = [f"{value:g}" if _is_number(value) else plain(str(value), 12) for value in values]
     closest = min(right - left for left, right in pairwise(positions)) / (positions[-1] - positions[0])
     crowded = closest * 20 < max(map(len, labels)) + 0.5  # About 20 digits fit under a panel.
@@ -111,3 +158,4 @@ def _panel(axes: Axes, sweep: ScoresByValue) -> None:
     else:
         axes.locator_params("x", nbins=5, integer=all(isinstance(value, int) for value in values))
     axes.grid(axis="y", color="0.9", linewidth=0.5)
+    return lines

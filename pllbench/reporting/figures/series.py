@@ -4,12 +4,10 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from pllbench.reporting.captions import metric_title
-from pllbench.reporting.grid_tables import score_marks
+from pllbench.reporting.frame import Score
+from pllbench.reporting.notes import mark_legend, marks_of, quantity
 from pllbench.reporting.phrases import cell_names
 from pllbench.reporting.report import Report
-from pllbench.reporting.scores import Score
-from pllbench.reporting.table import CEILING, DEVELOPED, EXTERNAL, ORACLE, SHIPPED
 
 MARKERS = "s^Dv<>PXph*"
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#aa4499", "#b8860b", "#332288", "#882255"]
@@ -19,18 +17,10 @@ MOST_LINES = 12  # Beside the reference and the ceiling. Beyond that, a figure c
 LINES_PER_PART = 7
 BACKGROUND: dict[str, Any] = {"color": "0.87", "linewidth": 0.5, "zorder": 0}
 BACKGROUND_NOTE = "Pale lines: the methods of the other parts."
-MEANINGS = {
-    DEVELOPED: "Developed on data shown here.",
-    ORACLE: "Oracle selection, with true labels.",
-    EXTERNAL: "Run outside pllbench.",
-    SHIPPED: "Shipped with pllbench.",
-    CEILING: "Ceiling: trained on true labels.",
-    PARTIAL: "Fewer runs than planned.",
-}
 
 
 def line_style(report: Report, score: Score) -> dict[str, Any]:
-    """The same in every figure of an experiment."""
+    """Return a method's style, which is the same in every figure of an experiment."""
     if score.cell.role == "ceiling":
         return {"color": "0.6", "linewidth": 2, "marker": "", "zorder": 1}
     if score.cell.method == report.reference:
@@ -46,10 +36,15 @@ def line_style(report: Report, score: Score) -> dict[str, Any]:
     }
 
 
+def block_style(index: int) -> dict[str, Any]:
+    """Return the style of a line that stands for a data set."""
+    return {"color": ["black", *COLOURS][index % (len(COLOURS) + 1)], "marker": f"o{MARKERS}"[index % len(MARKERS)]}
+
+
 def in_parts(report: Report, scores: Sequence[Score]) -> dict[str, list[str]]:
-    """The methods of each figure, by the end of its file's name. The reference and the ceiling are in every part."""
+    """Return the methods of each figure by the end of its file's name. All have the reference and the ceiling."""
     roles = {score.cell.method: score.cell.role for score in scores}
-    methods = [method for method in report.method_titles if method in roles]
+    methods = [method for method in report.titles if method in roles]
     others = [method for method in methods if method != report.reference and roles[method] != "ceiling"]
     if len(others) <= MOST_LINES:
         return {"": methods}
@@ -61,29 +56,19 @@ def in_parts(report: Report, scores: Sequence[Score]) -> dict[str, list[str]]:
 
 
 def metric_label(scores: Iterable[Score]) -> str:
-    return f"Test {metric_title([*scores])} (%)"
+    return f"{quantity(scores)} (%)"
 
 
-def label(report: Report, title: str, scores: Sequence[Score]) -> str:
-    return " ".join([title, "".join(_marks(report, scores))]).rstrip()
+def label(title: str, scores: Sequence[Score]) -> str:
+    partial = PARTIAL if any(score.status == "partial" for score in scores) else ""
+    return f"{title} {''.join(marks_of(scores))}{partial}".rstrip()
 
 
-def mark_notes(report: Report, scores: Sequence[Score], every_setting: bool = False) -> list[str]:
-    """With a word on the stale cells of the same data sets, which no figure draws."""
-    datasets = {score.cell.dataset for score in scores}
-    settings = {score.cell.candidates for score in scores}
-    stale = [
-        score
-        for grid in report.grids
-        if every_setting or grid.setting in settings
-        for (dataset, _), score in grid.scores.items()
-        if score.stale and dataset in datasets
-    ]
-    left_out = [f"Stale, and left out: {cell_names(report, stale, with_setting=every_setting)}."] if stale else []
-    return [*(f"{mark}{MEANINGS[mark]}" for mark in _marks(report, scores)), *left_out]
-
-
-def _marks(report: Report, scores: Sequence[Score]) -> list[str]:
-    ceiling = [CEILING] if any(score.cell.role == "ceiling" for score in scores) else []
-    partial = [PARTIAL] if any(score.status == "partial" for score in scores) else []
-    return [*score_marks(report, scores), *ceiling, *partial]
+def mark_notes(report: Report, scores: Sequence[Score]) -> list[str]:
+    """Explain the marks, and name the stale cells of the same blocks, which no figure draws."""
+    notes, blocks = mark_legend(scores), {score.block for score in scores}
+    if any(score.status == "partial" for score in scores):
+        notes.append(f"{PARTIAL} marks fewer runs than planned.")
+    if stale := [score for score in report.scores if score.stale and score.block in blocks]:
+        notes.append(f"Stale, and left out: {cell_names(stale, report.scores)}.")
+    return notes

@@ -12,11 +12,19 @@ from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
 
 from pllbench.reporting.figures.canvas import figure_width, finish, new_figure, plain
-from pllbench.reporting.figures.request import Drawings, FigureRequest, NotDrawable, blocks, by_extending
+from pllbench.reporting.figures.request import (
+    Drawings,
+    FigureRequest,
+    NotDrawable,
+    block_key,
+    block_title,
+    blocks,
+    by_extending,
+)
 from pllbench.reporting.figures.series import label, mark_notes
+from pllbench.reporting.frame import Score
 from pllbench.reporting.phrases import counted, listed, row_name
 from pllbench.reporting.report import DEFAULT_REFERENCE
-from pllbench.reporting.scores import Score
 
 BASELINE = "rc"
 SEED = 0
@@ -35,14 +43,14 @@ class Sample(NamedTuple):
 def draw(request: FigureRequest) -> Drawings:
     report = request.report
     pair = [BASELINE, DEFAULT_REFERENCE if report.reference == BASELINE else report.reference]
-    wanted = list(report.method_titles) if request.methods_named else pair
+    wanted = list(report.titles) if request.methods_named else pair
     planned = []
     for block in blocks(report):
-        deep = {score.cell.method: score for score in block.scores if score.cell.family == "deep"}
+        deep = {score.cell.method: score for score in block if score.cell.family == "deep"}
         chosen = [deep[method] for method in wanted if method in deep]
         scores = [score for score in chosen if read_sample(request, score)]
         if lacking := [row_name(score) for score in chosen if score not in scores]:
-            request.notify(f"t-SNE: no usable representations of {listed(lacking)} on {block.title}.")
+            request.notify(f"t-SNE: no usable representations of {listed(lacking)} on {block_title(block[0])}.")
         planned += [(block, scores)] if scores else []
     if not planned:
         seed = 1 + max(run.seed for cell in report.experiment.cells for run in cell.runs)
@@ -56,7 +64,9 @@ def draw(request: FigureRequest) -> Drawings:
     for block, scores in planned:
         columns = min(len(scores), 2) if len(scores) <= 4 else 3
         rows = math.ceil(len(scores) / columns)
-        figure = new_figure(block.title, rows * ((figure_width() - 0.2) / columns + 0.2))
+        figure = new_figure(
+            f"Representations of {block_title(block[0])}", rows * ((figure_width() - 0.2) / columns + 0.2)
+        )
         trials = []
         for position, score in enumerate(scores, 1):
             sample = read_sample(request, score)
@@ -67,17 +77,17 @@ def draw(request: FigureRequest) -> Drawings:
                 else ""
             )
             done += 1
-            request.notify(f"t-SNE {done} of {total}: {score.cell.title} on {block.title}{left}")
+            request.notify(f"t-SNE {done} of {total}: {score.cell.title} on {block_title(block[0])}{left}")
             axes = figure.add_subplot(rows, columns, position)
-            axes.set_title(plain(label(report, score.cell.title, [score]), 44 // columns), pad=3)
+            axes.set_title(plain(label(score.cell.title, [score]), 44 // columns), pad=3)
             _scatter(axes, embed(sample.points), sample.labels, columns)
             trials.append(f"{counted(len(sample.labels), 'test example')} ({sample.trial})")
         note = f"t-SNE of the representations of {listed(trials)}. Shade and shape show the true class."
-        yield f"tsne-{block.key}", finish(figure, [note, *mark_notes(report, scores)])
+        yield f"tsne-{block_key(block[0])}", finish(figure, [note, *mark_notes(report, scores)])
 
 
 def read_sample(request: FigureRequest, score: Score) -> Sample | None:
-    """From the first run that has representations which t-SNE can work on."""
+    """Read the first run that has representations which t-SNE can work on."""
     for (seed, fold), record in score.measured.items():
         path = request.store.record_path(record.key).with_suffix(".npz")
         try:

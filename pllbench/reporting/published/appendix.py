@@ -2,14 +2,15 @@
 
 import tomllib
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from pllbench.candidates.setting import INSTANCE_DEPENDENT, NATURAL
-from pllbench.reporting.report import Grid, Report
-from pllbench.reporting.scores import Score
+from pllbench.reporting.frame import Score
+from pllbench.reporting.phrases import grouped
+from pllbench.reporting.report import Report, comparators
 from pllbench.reporting.statistics import Outcome
 from pllbench.results.plan import Cell
 
@@ -34,21 +35,17 @@ class AccuracyMatch:
 
 @dataclass(frozen=True)
 class CountsMatch:
-    grid: Grid  # Narrowed to what Table 5 counts.
-    method: str
+    scores: list[Score]  # Of one comparator at one r.
+    datasets: list[str]
+    measured: Counter[Outcome]
     published: Counter[Outcome]
 
     @property
-    def measured(self) -> Counter[Outcome]:
-        return self.grid.tally(self.method)
-
-    @property
     def difference(self) -> dict[Outcome, int] | None:
-        """None unless every data set behind the published counts was tested."""
-        measured = self.measured
-        if measured.total() - measured["untested"] < self.published.total():
+        """Return measured minus published, unless a data set behind the published counts was not tested."""
+        if self.measured.total() - self.measured["untested"] < self.published.total():
             return None
-        return {outcome: measured[outcome] - count for outcome, count in self.published.items()}
+        return {outcome: self.measured[outcome] - count for outcome, count in self.published.items()}
 
 
 @cache
@@ -57,22 +54,15 @@ def appendix() -> dict[str, Any]:
 
 
 def lacks_independence_loss(cell: Cell) -> bool:
-    """Whether the cell is Table 9's ablation."""
+    """Tell whether the cell is Table 9's ablation."""
     return cell.variant_of == TERIAL and cell.variant == {"independence": 0}
 
 
-def is_built_in(report: Report, cell: Cell) -> bool:
-    """Tell whether the cell's method and data set are pllbench's. A user's own may have their names."""
-    return not (cell.is_users or report.experiment.datasets[cell.dataset].is_users)
-
-
 def accuracy_matches(report: Report) -> list[AccuracyMatch]:
-    matches = []
-    for grid in report.grids:
-        if grid.setting not in APPENDIX_TABLES:
-            continue
-        own = _matches(report, APPENDIX_TABLES[grid.setting], grid)
-        ablation = _matches(report, 9, grid) if grid.setting == INSTANCE_DEPENDENT else []
+    scores, matches = _built_in(report.scores), []
+    for setting, table in APPENDIX_TABLES.items():
+        own = _matches(table, setting, scores)
+        ablation = _matches(9, setting, scores) if setting == INSTANCE_DEPENDENT else []
         if not any(match.score.cell.variant_of for match in ablation):
             ablation = []
         elif all(match.score.cell.method == TERIAL for match in own):
@@ -82,29 +72,31 @@ def accuracy_matches(report: Report) -> list[AccuracyMatch]:
 
 
 def counts_matches(report: Report) -> list[CountsMatch]:
+    """Match the counts of Table 5 with measured ones, taken by the appendix's own test."""
     if report.reference != TERIAL:
         return []
-    matches = []
+    plain, matches = replace(report, is_plain=True, holm=False), []
     outcomes: list[Outcome] = ["win", "tie", "loss"]
-    for grid in report.counted_grids():
-        counts = appendix()["win_tie_loss"].get(grid.setting, {})
-        on_images = grid.narrowed(lambda cell: cell.dataset in appendix()["image_sets"] and is_built_in(report, cell))
-        for method in on_images.methods:
-            if method in counts and on_images.reference_scores:
-                matches.append(
-                    CountsMatch(on_images, method, Counter(dict(zip(outcomes, counts[method], strict=True))))
-                )
+    scores = [score for score in comparators(_built_in(plain.scores)) if score.cell.dataset in appendix()["image_sets"]]
+    for setting, own in grouped(scores, lambda score: score.cell.candidates).items():
+        counts, by_method = appendix()["win_tie_loss"].get(setting, {}), plain.by_method(own)
+        for method, measured in plain.tallies(own).items():
+            if method in counts and any(score.test and score.test.reference for score in own):
+                published = Counter(dict(zip(outcomes, counts[method], strict=True)))
+                matches.append(CountsMatch(by_method[method], list(plain.by_dataset(own)), measured, published))
     return matches
 
 
-def _matches(report: Report, table: int, grid: Grid) -> list[AccuracyMatch]:
+def _built_in(scores: list[Score]) -> list[Score]:
+    """Leave out a user's methods and data sets, which may have the names of the appendix's."""
+    return [score for score in scores if not (score.cell.is_users or score.data.is_users)]
+
+
+def _matches(table: int, setting: str, scores: list[Score]) -> list[AccuracyMatch]:
     matches = []
-    for (dataset, method), score in grid.scores.items():
-        row = ABLATION if lacks_independence_loss(score.cell) else "" if score.cell.variant_of else method
-        if (
-            is_built_in(report, score.cell)
-            and not score.stale
-            and (figures := appendix()["accuracy"][str(table)].get(dataset, {}).get(row))
-        ):
+    for score in scores:
+        row = ABLATION if lacks_independence_loss(score.cell) else "" if score.cell.variant_of else score.cell.method
+        figures = appendix()["accuracy"][str(table)].get(score.cell.dataset, {}).get(row)
+        if figures and score.cell.candidates == setting and not score.stale:
             matches.append(AccuracyMatch(table, score, *figures))
     return matches

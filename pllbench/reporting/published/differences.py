@@ -3,18 +3,22 @@
 from collections.abc import Callable, Sequence
 
 from pllbench.candidates.setting import NATURAL
+from pllbench.reporting.frame import Score
 from pllbench.reporting.phrases import assignments, counted, grouped, listed, scope, varying
-from pllbench.reporting.published.appendix import TERIAL, appendix
-from pllbench.reporting.report import Report
-from pllbench.reporting.scores import Score
+from pllbench.reporting.published.appendix import TERIAL, CountsMatch, appendix
+from pllbench.reporting.report import with_references
 from pllbench.reporting.setup import backbone, searched, subset, trials, tuning_sentences
 from pllbench.training_keys import TRAINING_KEYS
 
 
-def protocol_differences(report: Report, scores: Sequence[Score]) -> list[str]:
-    """Sentences: first the known differences, then our choices where the appendix is silent."""
+def counts_differences(matches: list[CountsMatch]) -> list[str]:
+    return protocol_differences(with_references([score for match in matches for score in match.scores]))
+
+
+def protocol_differences(scores: Sequence[Score]) -> list[str]:
+    """State the known differences, then our choices where the appendix is silent."""
     known: list[Callable[[Score], str]] = [
-        lambda score: _other_data(report, score),
+        _other_data,
         _other_split,
         lambda score: subset(score) and f"training on {subset(score)}, against the whole training part",
         _other_backbone,
@@ -22,20 +26,20 @@ def protocol_differences(report: Report, scores: Sequence[Score]) -> list[str]:
         lambda score: "TERIAL is a reconstruction, against its authors' code" if _is_terial(score) else "",
     ]
     sentences = [
-        f"Differs{'' if len(group) == len(scores) else f' for {scope(report, group, scores)}'}: {difference}."
+        f"Differs{'' if len(group) == len(scores) else f' for {scope(group, scores)}'}: {difference}."
         for describe in known
         for difference, group in grouped(scores, describe).items()
     ]
     deep = [score for score in scores if score.cell.family == "deep"]
     images = [score for score in deep if score.cell.candidates != NATURAL]
     unstated = {
-        "the backbone on images": varying(report, images, backbone),
-        "the number of trials on images": varying(report, images, trials),
-        "the network behind the candidate sets": varying(report, images, _generator),
-        "the optimiser or the length of training": varying(report, deep, _optimiser),
+        "the backbone on images": varying(images, backbone),
+        "the number of trials on images": varying(images, trials),
+        "the network behind the candidate sets": varying(images, _generator),
+        "the optimiser or the length of training": varying(deep, _optimiser),
     }
     sentences += [f"The appendix does not state {what}. Here: {ours}." for what, ours in unstated.items() if ours]
-    tuning = " ".join(tuning_sentences(report, scores))
+    tuning = " ".join(tuning_sentences(scores))
     return [*sentences, f"The appendix does not state how settings and epochs were chosen. Here: {tuning}"]
 
 
@@ -43,8 +47,8 @@ def _is_terial(score: Score) -> bool:
     return TERIAL in (score.cell.method, score.cell.variant_of)
 
 
-def _other_data(report: Report, score: Score) -> str:
-    facts = report.experiment.datasets[score.cell.dataset].model_dump()
+def _other_data(score: Score) -> str:
+    facts = score.data.model_dump()
     return "; ".join(
         f"{round(facts[key], 2):,} {key.replace('_', ' ')}, against {published:,}"
         for key, published in appendix()["datasets"].get(score.cell.dataset, {}).items()

@@ -2,21 +2,24 @@
 
 import csv
 import io
+import json
 
 from pllbench.reporting.phrases import assignments
 from pllbench.reporting.report import Report
+from pllbench.reporting.settings_table import ChosenValues
 from pllbench.reporting.table import one_line
-from pllbench.reporting.writers.additions import added_columns
-from pllbench.reporting.writers.rows import accuracy_rows
+from pllbench.reporting.writers.rows import PLACE, Row, additions, cell_row
 
-LATEST = ["metric", "shipped"]
+LATEST = ["metric", "shipped", "at_chance", "untested_because"]
+PUBLISHED = ("published_mean", "published_std", "published_win", "published_tie", "published_loss")
 
 
 def write_csv(report: Report) -> str:
     shared = {"experiment": report.experiment.name, "reference": report.reference}
-    rows = accuracy_rows(report)
-    for row, added in zip(rows, added_columns(report), strict=True):
-        row |= {field: assignments(row[field]) for field in ("overrides", "variant")} | shared | added
+    rows = [cell_row(report, score) for score in report.scores]
+    for row in rows:
+        row |= {field: assignments(row[field]) for field in ("overrides", "variant")} | shared
+    _add_columns(rows, additions(report))
     columns = [column for column in rows[0] if column not in ("values", *LATEST, *shared)] + LATEST
     after_note = columns.index("note") + 1  # Later columns are added at the end, so that none ever moves.
     columns[after_note:after_note] = shared
@@ -27,8 +30,38 @@ def write_csv(report: Report) -> str:
     return text.getvalue()
 
 
+def _add_columns(rows: list[Row], parts: Row) -> None:
+    """Join the added parts to the rows. A figure that covers several cells is repeated in each."""
+
+    def join(items: list[Row], columns: dict[str, str], on: tuple[str, ...] = PLACE) -> None:
+        by_key = {tuple(item[field] for field in on): item for item in items}
+        for row in rows:
+            item = by_key.get(tuple(row[field] for field in on), {})
+            row |= {column: item.get(field) for field, column in columns.items()}
+
+    for name, part in parts.items():
+        if name == "ranks":
+            ranks = [block | {"method": m, "rank": r} for block in part["blocks"] for m, r in block["ranks"].items()]
+            join(ranks, {"rank": "rank"})
+            join(part["average"], {"rank": "average_rank"}, ("method",))
+            join([part["friedman"] or {}], {"statistic": "friedman_statistic", "p_value": "friedman_p_value"}, ())
+        elif name == "published":
+            items = [item | {"dataset": each} for item in part["win_tie_loss"] for each in item["datasets"]]
+            for item in (items := items + part["accuracy"]):
+                item |= {f"published_{outcome}": count for outcome, count in item.get("published", {}).items()}
+                item["source"] = f"Table {item['table']} of {part['source']}"
+                item["differences"] = " ".join(item["protocol_differences"])
+            renamed = {"difference": "measured_minus_published", "source": "published_source"}
+            join(items, {field: field for field in PUBLISHED} | renamed | {"differences": "protocol_differences"})
+        elif name == "settings":
+            fields = {field: field for field in ChosenValues._fields}
+            join([item | {field: json.dumps(item[field]) for field in fields} for item in part], fields)
+        else:
+            join(part, {field: f"{'seconds' if name == 'time' else name}_{field}" for field in ("mean", "std")})
+
+
 def _inert(value: object) -> object:
-    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
     if not isinstance(value, str):
         return value
     text = one_line(value)

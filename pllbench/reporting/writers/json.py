@@ -2,35 +2,39 @@
 
 import json
 
+from pllbench.reporting.frame import Score
 from pllbench.reporting.notes import report_warnings
-from pllbench.reporting.report import Report, scores_behind
-from pllbench.reporting.writers.additions import additions
-from pllbench.reporting.writers.rows import accuracy_rows, counts
+from pllbench.reporting.phrases import grouped
+from pllbench.reporting.report import Report, comparators
+from pllbench.reporting.setting_words import is_counted
+from pllbench.reporting.writers.rows import Row, additions, cell_row, counts
 
 REPORT_FORMAT = 1
 
 
 def write_json(report: Report) -> str:
-    total = report.total()
-    metrics = {score.metric.name for score in scores_behind(report.grids)}
+    def count_rows(scores: list[Score]) -> list[Row]:
+        datasets = {"datasets": list(report.by_dataset(scores))}
+        return [{"method": method} | counts(tally) | datasets for method, tally in report.tallies(scores).items()]
+
+    metrics, rivals = {score.metric.name for score in report.scores}, comparators(report.scores)
     content = {
         "format": REPORT_FORMAT,
         "experiment": report.experiment.name,
         "reference": report.reference or None,
         "metric": metrics.pop() if len(metrics) == 1 else "mixed",  # Each row names its own.
+        "test": "plain" if report.is_plain else "corrected",
         "holm": report.holm,
-        "accuracy": accuracy_rows(report),
+        "accuracy": [cell_row(report, score) for score in report.scores],
         "win_tie_loss": [
-            {"candidates": grid.setting, "method": method, **counts(grid.tally(method)), "datasets": grid.datasets}
-            for grid in report.counted_grids()
-            for method in report.comparators([grid])
+            {"candidates": setting} | row
+            for setting, own in grouped(rivals, lambda score: score.cell.candidates).items()
+            for row in count_rows(own)
         ],
-        "win_tie_loss_total": [
-            {"method": method, **counts(tally), "datasets": total.datasets} for method, tally in total.tallies.items()
-        ],
+        "win_tie_loss_total": count_rows([score for score in rivals if is_counted(score.cell.candidates)]),
         "datasets": [
-            report.experiment.datasets[name].model_dump(exclude={"has_labels", "is_users"})
-            for name in report.shown_datasets()
+            own[0].data.model_dump(exclude={"has_labels", "is_users"})
+            for own in report.by_dataset(report.scores).values()
         ],
         "warnings": report_warnings(report),
         **additions(report),

@@ -1,15 +1,15 @@
 """Tables as ASCII LaTeX, to `\\input` into a document that loads booktabs, amssymb and graphicx."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
 from pllbench.names import folder_name
-from pllbench.reporting.builders import build_tables
 from pllbench.reporting.report import Report
 from pllbench.reporting.setup import setup_paragraph
 from pllbench.reporting.table import Entry, Table
+from pllbench.reporting.tables import build_tables
 from pllbench.reporting.writers import latex_text
 from pllbench.reporting.writers.pages import COLUMN_WIDTH, Page, height, pages, width
 
@@ -24,7 +24,6 @@ class LatexTable(NamedTuple):
     label: str
     tabular: str
     floating: str
-    is_repeat: bool
 
 
 def write_latex(report: Report) -> str:
@@ -32,26 +31,28 @@ def write_latex(report: Report) -> str:
 
 
 def latex_files(report: Report) -> dict[str, str]:
-    """The parts of `write_latex` by path, and each table's bare tabular."""
-    files = {"setup.tex": _setup(report)}
-    for table in latex_tables(report):
-        files[f"tables/{table.key}.tex"] = f"{PREAMBLE_HINT}\n{table.floating}"
-        files[f"tabulars/{table.key}.tex"] = f"{table.tabular}%\n"
-    return files
+    """Return the parts of `write_latex` by path, and each table's bare tabular."""
+    return {"setup.tex": _setup(report)} | table_files(latex_tables(report))
+
+
+def table_files(tables: list[LatexTable]) -> dict[str, str]:
+    floats = {f"tables/{table.key}.tex": f"{PREAMBLE_HINT}\n{table.floating}" for table in tables}
+    return floats | {f"tabulars/{table.key}.tex": f"{table.tabular}%\n" for table in tables}
 
 
 def latex_tables(report: Report) -> list[LatexTable]:
-    """A table that no page can hold becomes several."""
-    escape, written = partial(latex_text.escape, latex=report.latex_titles), []
-    for table in build_tables(report):
-        parts = pages(table)
-        for number, page in enumerate(parts, 1):
-            key = table.key if number == 1 else f"{table.key}-part{number}"
-            title = f"{table.title} (part {number} of {len(parts)})" if len(parts) > 1 else table.title
-            label, tabular = f"tab:{folder_name(report.experiment.name)}:{key}", _tabular(page, escape)
-            written.append(
-                LatexTable(key, label, tabular, _float(page, title, label, tabular, escape), table.is_repeat)
-            )
+    name, titles = report.experiment.name, report.latex_titles
+    return [part for table in build_tables(report) for part in latex_parts(table, name, titles)]
+
+
+def latex_parts(table: Table, experiment: str, latex_titles: Collection[str]) -> list[LatexTable]:
+    """Write a table as one float, or as several if no page can hold it."""
+    escape, parts, written = partial(latex_text.escape, latex=latex_titles), pages(table), []
+    for number, page in enumerate(parts, 1):
+        key = table.key if number == 1 else f"{table.key}-part{number}"
+        title = f"{table.title} (part {number} of {len(parts)})" if len(parts) > 1 else table.title
+        label, tabular = f"tab:{folder_name(experiment)}:{key}", _tabular(page, escape)
+        written.append(LatexTable(key, label, tabular, _float(page, title, label, tabular, escape)))
     return written
 
 

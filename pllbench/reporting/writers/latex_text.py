@@ -12,7 +12,7 @@ _GREEK = (
     "υupsilon φvarphi χchi ψpsi ωomega ΓGamma ΔDelta ΘTheta ΛLambda ΞXi ΠPi ΣSigma ΦPhi ΨPsi ΩOmega"
 )
 _SYMBOLS = "±pm •bullet ∘circ †dagger ‡ddagger ×times ·cdot ≤leq ≥geq ≠neq ≈approx →rightarrow ∞infty µmu"
-_SYMBOLS += " ⋄diamond"
+_SYMBOLS += " ⋄diamond ↓downarrow"
 
 REPLACEMENTS = {
     **{char: f"\\{char}" for char in "&%$#_{}"},
@@ -45,7 +45,7 @@ LIGATURE_START = re.compile(r"([-',])(?=\1)")
 
 
 def escape(text: str, latex: Collection[str] = ()) -> str:
-    """Any of `latex` that occurs in the text stays as it is."""
+    """Escape the text, except where it holds one of the strings in `latex`."""
     text = one_line(text)
     if not latex:
         return _plain(text)

@@ -11,6 +11,7 @@ CHARACTER = 4.5
 COLUMN_GAP = 8
 COLUMN_WIDTH = 245  # Of a two-column page.
 PAGE_WIDTH = 470  # The narrowest usual page, of 345 points, shrinks 9-point type to about 7.
+FEW_COLUMNS = 9  # A table of so few reads better a little shrunk than divided.
 MOST_ROWS = 48
 HEAD_ROWS = 3  # The height of a panel's headings and rules.
 UNPRINTED = re.compile(r"\\[a-zA-Z]+(?=\{)|[${}]")  # Of a title in LaTeX.
@@ -41,7 +42,7 @@ def width(table: Table) -> float:
 
 
 def _by_rows(table: Table) -> list[Table]:
-    """A section stays whole if a page can hold it."""
+    """Divide the rows among pages. A section stays whole if a page can hold it."""
     most = MOST_ROWS - HEAD_ROWS
     parts: list[list[list[list[Entry]]]] = [[]]
     for section in table.sections:
@@ -54,7 +55,9 @@ def _by_rows(table: Table) -> list[Table]:
 
 
 def _by_columns(table: Table) -> list[Table]:
-    """The fewest panels that fit, of nearly equal size. A group of columns stays whole if a panel can hold it."""
+    """Return the fewest panels that fit, of nearly equal size. A group of columns stays whole where it can."""
+    if len(table.columns) <= FEW_COLUMNS and width(table) <= 1.2 * PAGE_WIDTH:
+        return [table]
     units: list[list[int]] = []
     figures = range(table.label_columns, len(table.columns))
     for _, members in groupby(figures, lambda index: table.columns[index].group or index):

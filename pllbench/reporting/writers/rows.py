@@ -1,62 +1,112 @@
-"""One row of plain values for each planned cell: what CSV and JSON share."""
+"""A report as plain values: what JSON, CSV and pandas share."""
 
 from collections import Counter
 from typing import Any, get_args
 
+from pllbench.reporting.frame import Score
+from pllbench.reporting.notes import clock, devices
+from pllbench.reporting.published.appendix import accuracy_matches, appendix, counts_matches
+from pllbench.reporting.published.differences import counts_differences, protocol_differences
+from pllbench.reporting.ranks import rank_methods
 from pllbench.reporting.report import Report
-from pllbench.reporting.scores import Score
+from pllbench.reporting.settings_table import choices
 from pllbench.reporting.statistics import Outcome
 from pllbench.results.staleness import stale_reason
 
+Row = dict[str, Any]
+PLACE = ("dataset", "candidates", "method")
 
-def place(score: Score) -> dict[str, Any]:
-    return dict(zip(("dataset", "candidates", "method"), score.cell.position, strict=True))
+
+def place(score: Score) -> Row:
+    return dict(zip(PLACE, score.cell.position, strict=True))
 
 
 def counts(tally: Counter[Outcome]) -> dict[str, int]:
     return {outcome: tally[outcome] for outcome in get_args(Outcome)}
 
 
-def accuracy_rows(report: Report) -> list[dict[str, Any]]:
-    rows = []
-    for grid in report.grids:
-        for (dataset, method), score in grid.scores.items():
-            comparison, tuning = grid.comparisons.get((dataset, method)), score.cell.tuning
-            row = {
-                **place(score),
-                "status": score.status,
-                "mean": score.mean,
-                "std": score.std,
-                "values": score.values,
-                "runs": len(score.values),
-                "planned": score.planned,
-                "best": grid.is_best(score),
-                "outcome": comparison and comparison.outcome,
-                "p_value": comparison and comparison.p_value,
-                "pairs": comparison and comparison.pairs,
-                "mismatched": comparison and comparison.mismatched,
-                "corrected": comparison and comparison.corrected,
-                "development_set": report.is_development_set(score),
-                "protocol": score.cell.protocol,
-                "overrides": report.experiment.overrides | score.cell.overrides,
-                "reason": _reason(report, score),
-                "note": score.cell.note,
-                "role": score.cell.role,
-                "variant_of": score.cell.variant_of or None,
-                "variant": score.cell.variant,
-                "criterion": tuning and tuning.criterion,
-                "budget": tuning.budget if tuning else 0,
-                "caveat": "; ".join(dict.fromkeys(score.caveats)),
-                "p_holm": comparison and comparison.p_holm,
-                "external": score.is_external,
-                "metric": score.metric.name,
-                "shipped": len(score.shipped_by),
-            }
-            rows.append(row)
-    return rows
+def cell_row(report: Report, score: Score) -> Row:
+    cell, test = score.cell, score.test
+    reasons = [*score.reasons("not-applicable"), *score.reasons("failed"), *filter(None, [score.lack])]
+    return {
+        **place(score),
+        "status": score.status,
+        "mean": score.mean,
+        "std": score.std,
+        "values": score.values,
+        "runs": len(score.values),
+        "planned": len(score.runs),
+        "best": score.is_best,
+        **{
+            field: test and getattr(test, field) for field in ("outcome", "p_value", "pairs", "mismatched", "corrected")
+        },
+        "development_set": score.is_on_development_set,
+        "protocol": cell.protocol,
+        "overrides": report.experiment.overrides | cell.overrides,
+        "reason": stale_reason(report.experiment, cell) if score.stale else "; ".join(dict.fromkeys(reasons)),
+        "note": cell.note,
+        "role": cell.role,
+        "variant_of": cell.variant_of or None,
+        "variant": cell.variant,
+        "criterion": cell.tuning and cell.tuning.criterion,
+        "budget": cell.tuning.budget if cell.tuning else 0,
+        "caveat": "; ".join(dict.fromkeys(record.reason for record in score.measured.values() if record.reason)),
+        "p_holm": test and test.p_holm,
+        "external": score.is_external,
+        "metric": score.metric.name,
+        "shipped": len(score.shipped_by),
+        "at_chance": score.is_at_chance,
+        "untested_because": test.cause if test else "",
+    }
 
 
-def _reason(report: Report, score: Score) -> str:
-    if score.stale:
-        return stale_reason(report.experiment, score.cell)
-    return "; ".join(dict.fromkeys([*score.refusals, *score.failures, *filter(None, [score.lack])]))
+def additions(report: Report) -> dict[str, Any]:
+    """Return what `--extra`, `--published` and a long tail add to the report."""
+    parts: dict[str, Any] = {}
+    for name, other in report.other_metrics.items():
+        parts[name.replace("-", "_")] = [
+            cell_row(other, score) | ({"devices": devices(score), "clock": clock(score)} if name == "time" else {})
+            for score in other.scores
+        ]
+    if "ranks" in report.extras:
+        ranking = rank_methods(report)
+        parts["ranks"] = {
+            "average": [{"method": method, "rank": rank} for method, rank in ranking.averages.items()],
+            "friedman": ranking.friedman and ranking.friedman._asdict(),
+            "blocks": [{"dataset": d, "candidates": c, "ranks": ranks} for (d, c), ranks in ranking.blocks.items()],
+            "left_out": [{"dataset": d, "candidates": c, "reason": why} for (d, c), why in ranking.left_out.items()],
+            "unranked": ranking.unranked,
+        }
+    if "settings" in report.extras:
+        parts["settings"] = [place(score) | choices([score])._asdict() for score in report.scores]
+    return parts | ({"published": _published(report)} if report.published else {})
+
+
+def _published(report: Report) -> Row:
+    accuracy = [
+        {
+            "table": match.table,
+            **place(match.score),
+            "measured_mean": match.score.mean,
+            "measured_std": match.score.std,
+            "published_mean": match.mean,
+            "published_std": match.std,
+            "difference": match.difference,
+            "protocol_differences": protocol_differences([match.score]),
+        }
+        for match in accuracy_matches(report)
+    ]
+    win_tie_loss = [
+        {
+            "table": 5,
+            "candidates": match.scores[0].cell.candidates,
+            "method": match.scores[0].cell.method,
+            "datasets": match.datasets,
+            "measured": counts(match.measured),
+            "published": dict(match.published),
+            "counts_difference": match.difference,
+            "protocol_differences": counts_differences([match]),
+        }
+        for match in counts_matches(report)
+    ]
+    return {"source": appendix()["source"], "accuracy": accuracy, "win_tie_loss": win_tie_loss}

@@ -1,0 +1,145 @@
+"""The sentences of a section's results. They give means as means, and call a gap significant only by its test."""
+
+from collections import Counter
+from collections.abc import Sequence
+from statistics import fmean
+
+import numpy as np
+
+from pllbench.reporting.figures.curves import mean_curve
+from pllbench.reporting.figures.sensitivity import Sweep
+from pllbench.reporting.frame import Score
+from pllbench.reporting.notes import clock
+from pllbench.reporting.phrases import cell_names, counted, grouped, listed, metric_title, row_name
+from pllbench.reporting.statistics import Outcome
+
+MOST_NAMED = 4  # More blocks than this are counted, and not named.
+
+
+def outcomes(scores: Sequence[Score]) -> Counter[Outcome]:
+    return Counter(score.test.outcome for score in scores if score.test)
+
+
+def gap(score: Score) -> float | None:
+    """Return a variant's mean minus the full method's."""
+    full = score.test.reference.mean if score.test and score.test.reference else None
+    return None if score.mean is None or full is None else score.mean - full
+
+
+def mean_gap(scores: Sequence[Score]) -> float | None:
+    gaps = [each for each in map(gap, scores) if each is not None]
+    return fmean(gaps) if gaps else None
+
+
+def comparison_findings(ours: str, scores: Sequence[Score]) -> list[str]:
+    """Say where the method has the best mean, how its tests came out, and to whom it loses."""
+    blocks = grouped((score for score in scores if score.measured), lambda score: score.block)
+    leaders = grouped((score for score in scores if score.is_best), lambda score: score.cell.title)
+    led, best = leaders.pop(ours, []), f"the best mean {metric_title(scores)}"
+    if not (led or leaders):
+        return []
+    if len(blocks) <= MOST_NAMED:
+        (first_name, where), *others = [
+            (row_name(own[0]), _places(own, scores)) for own in (led, *leaders.values()) if own
+        ]
+        first = ", ".join([f"{first_name} has {best} on {where}", *(f"{name} on {where}" for name, where in others)])
+        first += "" if led else f"; {ours} has it nowhere"
+    else:
+        first = f"{ours} has {best} in {len(led) or 'none'} of the {len(blocks)} cases"
+        if rival := max(leaders.values(), key=len, default=None):
+            first += f", and {row_name(rival[0])} in {len(rival)}"
+    sentences, counts = [f"{first}."], outcomes(scores)
+    if tested := counts.total() - counts["untested"]:
+        sentences.append(
+            f"In {counted(tested, 'comparison')}, {ours} is significantly better in {counts['win'] or 'none'} and "
+            f"significantly worse in {counts['loss'] or 'none'}, with {counted(counts['tie'], 'tie')}"
+            + (f"; {counts['untested']} more could not be tested." if counts["untested"] else ".")
+        )
+    elif counts:
+        sentences.append("No comparison could be tested.")
+    losses = [score for score in scores if score.test and score.test.outcome == "loss"]
+    if len(losses) > MOST_NAMED:
+        winners = sorted(grouped(losses, row_name).items(), key=lambda item: -len(item[1]))
+        names = listed(f"{name} ({counted(len(own), 'time')})" for name, own in winners[:MOST_NAMED])
+        sentences.append(f"It loses {'most often ' if len(winners) > MOST_NAMED else ''}to {names}.")
+    elif losses:
+        sentences.append(f"It loses to {cell_names(losses, scores)}.")
+    return sentences
+
+
+def _places(some: Sequence[Score], among: Sequence[Score]) -> str:
+    return cell_names(some, among).removeprefix(f"{row_name(some[0])} on ")
+
+
+def ablation_findings(ours: str, scores: Sequence[Score]) -> list[str]:
+    """Say which variant costs most, and which ones the tests set apart from the full method."""
+    variants, sign = grouped(scores, lambda score: f"“{score.cell.title}”"), scores[0].metric.sign
+    costs = {name: -sign * mean for name, own in variants.items() if (mean := mean_gap(own)) is not None}
+    dearest, sentences = max(costs, key=costs.__getitem__, default=""), []
+    if dearest and costs[dearest] > 0:
+        most = "costs most," if len(costs) > 1 else "costs"
+        sentences.append(f"The variant {dearest} {most} {costs[dearest]:.2f} points on average.")
+    elif dearest:
+        sentences.append(f"No variant does worse than {ours} on average.")
+    counts = {name: outcomes(own) for name, own in variants.items()}
+    words: dict[Outcome, str] = {"win": "better", "loss": "worse"}
+    for outcome, word in words.items():
+        cases = (
+            f"{name} in {own[outcome]} of {counted(own.total(), 'case')}"
+            for name, own in counts.items()
+            if own[outcome]
+        )
+        if text := listed(cases):
+            sentences.append(f"{ours} is significantly {word} than {text}.")
+    total = outcomes(scores)
+    if not (total["win"] or total["loss"]):
+        sentences.append("No gap is significant." if total["tie"] else "No gap could be tested.")
+    return sentences
+
+
+def sensitivity_findings(sweeps: Sequence[Sweep]) -> list[str]:
+    sentences = []
+    for key, own in grouped(sweeps, lambda sweep: sweep.key).items():
+        spans = {float(np.ptp([score.mean or 0 for score in sweep.points.values()])): sweep for sweep in own}
+        widest = next(iter(spans[max(spans)].points.values()))
+        amount = f"by {max(spans):.2f} points on {widest.data.title}"
+        if len(spans) > 1:
+            amount = f"by {min(spans):.2f} to {max(spans):.2f} points, most on {widest.data.title}"
+        sentences.append(f"Over the values of {key}, the mean {widest.metric.title} varies {amount}.")
+    return sentences
+
+
+def convergence_findings(scores: Sequence[Score]) -> list[str]:
+    settled = []
+    for score in scores:
+        epochs, percent, _ = mean_curve(score)
+        last_apart = np.flatnonzero(np.abs(percent - percent[-1]) > 1).max(initial=-1)
+        settled.append(f"{epochs[last_apart + 1]} of {epochs[-1]} on {score.data.title}")
+    return [f"The mean test curve stays within one point of its last value from epoch {listed(settled)}."]
+
+
+def cost_findings(ours: str, scores: Sequence[Score]) -> list[str]:
+    """Set the method's time against those taken here, by the same clock and on the same problems."""
+    local = grouped((score for score in scores if score.measured and not score.shipped_by), lambda s: s.cell.title)
+    if not (own := local.pop(ours, [])):
+        return []
+    mean, clocks = fmean(score.mean or 0 for score in own), listed(map(clock, own))
+    where = listed(score.data.title for score in own)
+    sentence = f"On {where}, one run of {ours} takes {seconds_text(mean)} s of {clocks} on average"
+    times = {
+        row_name(theirs[0]): fmean(score.mean or 0 for score in theirs)
+        for theirs in local.values()
+        if [(score.block, clock(score)) for score in theirs] == [(score.block, clock(score)) for score in own]
+    }
+    if len(times) > 2:
+        ends = (
+            f"{seconds_text(times[name])} s ({name})"
+            for name in (min(times, key=times.__getitem__), max(times, key=times.__getitem__))
+        )
+        return [f"{sentence}, and one of the other methods from {' to '.join(ends)}."]
+    others = listed(f"{seconds_text(seconds)} s for {name}" for name, seconds in times.items())
+    return [f"{sentence}, against {others}." if others else f"{sentence}."]
+
+
+def seconds_text(seconds: float) -> str:
+    return f"{seconds:,.0f}" if seconds >= 100 else f"{seconds:.1f}" if seconds >= 1 else f"{seconds:.2g}"

@@ -1,0 +1,92 @@
+"""The tables of a report, in their order."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from pllbench.candidates.setting import NATURAL
+from pllbench.reporting.families import table_groups
+from pllbench.reporting.frame import Score
+from pllbench.reporting.notes import mark_legend, marks_of, metric_remarks
+from pllbench.reporting.phrases import block_names, counted, grouped, metric_title
+from pllbench.reporting.pivots import counts_table, group_table, results_table
+from pllbench.reporting.published.citations import accuracy_citation, counts_citation, facts_citation
+from pllbench.reporting.published.tables import published_tables
+from pllbench.reporting.ranks import rank_methods
+from pllbench.reporting.report import Report, comparators
+from pllbench.reporting.setting_words import is_counted
+from pllbench.reporting.settings_table import settings_tables
+from pllbench.reporting.sweeps import sweep_tables
+from pllbench.reporting.table import BLANK, Column, Entry, Table
+from pllbench.results.plan import DatasetFacts
+
+
+def build_tables(report: Report) -> list[Table]:
+    """Return the results and counts of each kind of candidate setting, and then the tables that flags ask for."""
+    tables = []
+    for key, scores in grouped(report.scores, _counts_key).items():
+        groups = table_groups(scores)
+        is_gathered = key == "win-tie-loss" and len(groups) > 1
+        if key == "win-tie-loss-natural":
+            facts = facts_table([own[0].data for own in report.by_dataset(scores).values()], "The real-world data sets")
+            tables.append(_cited(facts, facts_citation(report, scores)))
+        for group in groups:
+            table = _cited(group_table(report, group), accuracy_citation(report, group.scores))
+            tables.append(replace(table, is_repeat=is_gathered))
+        if is_gathered:
+            phrase = "by the number r of false candidate labels"
+            tables.append(results_table(report, scores, report.keyed("accuracy-by-r"), phrase))
+        if report.tallies(scores):
+            table = counts_table(report, comparators(scores), report.keyed(key))
+            tables.append(_cited(table, counts_citation(report, comparators(scores))))
+    tables += sweep_tables(report)
+    for other in report.other_metrics.values():
+        if other.metric is not report.metric:
+            tables += [group_table(other, group) for group in table_groups(other.scores)]
+    if "ranks" in report.extras:
+        tables.append(_rank_table(report))
+    if "settings" in report.extras:
+        tables += settings_tables(report)
+    return tables + (published_tables(report) if report.published else [])
+
+
+def facts_table(datasets: Iterable[DatasetFacts], title: str) -> Table:
+    numbers = [Column(heading, "right") for heading in ("Examples", "Features", "Classes", "Mean candidates")]
+    rows = [
+        [
+            Entry(facts.title),
+            *(Entry(f"{number:,}") for number in (facts.examples, facts.features, facts.classes)),
+            Entry(BLANK if facts.mean_candidates is None else f"{facts.mean_candidates:.2f}"),
+            Entry(facts.domain or BLANK),
+        ]
+        for facts in datasets
+    ]
+    return Table("data-sets", title, [], [Column("Data set"), *numbers, Column("Domain")], [rows])
+
+
+def _counts_key(score: Score) -> str:
+    if score.cell.candidates == NATURAL:
+        return "win-tie-loss-natural"
+    return "win-tie-loss" if is_counted(score.cell.candidates) else "win-tie-loss-other"
+
+
+def _cited(table: Table, citation: Sequence[str]) -> Table:
+    return replace(table, caption=[*table.caption, *citation])
+
+
+def _rank_table(report: Report) -> Table:
+    ranking = rank_methods(report)
+    best, scores = min(ranking.averages.values(), default=None), report.by_method(ranking.scores)
+    rows = [
+        [Entry(report.titles[method]), Entry(f"{rank:.2f}", rank == best, " ".join(marks_of(scores[method])))]
+        for method, rank in ranking.averages.items()
+    ]
+    caption = [f"Ranked by mean {metric_title(report.scores)} in each block: one data set under one candidate setting."]
+    notes = ranking.notes
+    if ranking.blocks:
+        caption.append("1 is the best, and equal means share their ranks.")
+        covered = f"The average covers {counted(len(ranking.blocks), 'block')}: {block_names(ranking.scores)}."
+        notes = [covered, ranking.verdict, *mark_legend(ranking.scores), *notes]
+    else:
+        rows = [[Entry("No block is complete"), Entry("not tested")]]
+    columns, caption = [Column("Method"), Column("Average rank")], caption + metric_remarks(report.scores)
+    return Table(report.keyed("ranks"), "Average ranks", caption, columns, [rows], notes)
