@@ -7,6 +7,8 @@ from its last value, and conjugate gradients solve the linear system. A has sing
 and not 10⁻⁸. Their row-wise variant for large sets is not used.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from pydantic import Field
 
@@ -47,7 +49,8 @@ class DPCLS(KernelRegressionMethod):
 
     @classmethod
     def memory_needed(cls, examples: int, features: int, classes: int) -> int:
-        return super().memory_needed(examples, features, classes) + Dissimilarity.memory_needed(examples)
+        blocks = 4 * examples**2
+        return super().memory_needed(examples, features, classes) + Dissimilarity.memory_needed(examples) + blocks
 
     def fit(self, features: np.ndarray, candidates: np.ndarray) -> None:
         settings = self.settings
@@ -69,11 +72,29 @@ def repelled_confidence(
     dissimilarity: np.ndarray, candidates: np.ndarray, start: np.ndarray, scores: np.ndarray, repulsion: float
 ) -> np.ndarray:
     """Return an F that minimises ‖F − H‖² + α Σ_ik A_ik F_i·F_k: where that is not convex, locally near `start`."""
-
-    def push(confidence: np.ndarray) -> np.ndarray:
-        single = confidence.astype(dissimilarity.dtype)
-        return repulsion / 2 * (dissimilarity @ single + (single.T @ dissimilarity).T)
-
+    push = _pushing(dissimilarity, candidates, repulsion)
     # Gershgorin's bound: only rows that have the same candidate act on each other.
     curvature = 1 + (push(candidates) * candidates).max(axis=1, keepdims=True)
     return minimise_confidence(lambda confidence: confidence - scores + push(confidence), curvature, candidates, start)
+
+
+def _pushing(dissimilarity: np.ndarray, candidates: np.ndarray, repulsion: float) -> Callable[[np.ndarray], np.ndarray]:
+    """Return the function F ↦ α/2 (A + Aᵀ) F, which has to be right at the candidates alone."""
+    holders = [np.flatnonzero(column) for column in candidates.T]
+
+    def with_whole_matrix(confidence: np.ndarray) -> np.ndarray:
+        single = confidence.astype(dissimilarity.dtype)
+        return repulsion / 2 * (dissimilarity @ single + (single.T @ dissimilarity).T)
+
+    if sum(len(rows) ** 2 for rows in holders) > dissimilarity.size:
+        return with_whole_matrix
+    # A label acts only among the rows that have it, so small sets need only a small block of A for each label.
+    blocks = [block + block.T for block in (dissimilarity[rows].take(rows, axis=1) for rows in holders)]
+
+    def with_blocks(confidence: np.ndarray) -> np.ndarray:
+        pushed = np.zeros(confidence.shape)
+        for label, (rows, block) in enumerate(zip(holders, blocks, strict=True)):
+            pushed[rows, label] = block @ confidence[rows, label].astype(block.dtype)
+        return repulsion / 2 * pushed
+
+    return with_blocks

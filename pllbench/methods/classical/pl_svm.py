@@ -16,6 +16,7 @@ from pllbench.methods.classical.memory import require_memory
 
 REGULARISATION_GRID = (1e3, 1e2, 1e1, 1.0, 1e-1, 1e-2, 1e-3)  # Descending, so that a tie goes to the larger value.
 HELD_OUT_SHARE = 0.2
+SPARSE_SHARE = 0.1
 
 
 class PLSVMSettings(Settings):
@@ -80,9 +81,16 @@ class _Hinge:
     """The summed hinge loss's negative subgradient GᵀX, where G is +1 at a row's best candidate and −1 at its rival."""
 
     def __init__(self, features: np.ndarray, candidates: np.ndarray) -> None:
+        from scipy.sparse import csr_array
+
         self._features, self._candidates = features, candidates
         self._only_candidates = np.where(candidates, 0, -np.inf)
         self._only_others = np.where(candidates, -np.inf, 0)
+        self._masked = np.empty(candidates.shape)
+        # Standardised indicators, such as those of words, are one common row plus a sparse matrix.
+        self._common = features.min(axis=0)
+        is_sparse = np.mean(features > self._common) < SPARSE_SHARE
+        self._sparse = csr_array(features - self._common) if is_sparse else None
 
     def pull_at_zero(self) -> np.ndarray:
         """Return the negative subgradient at W = 0, where tied labels share evenly and a full set has no loss."""
@@ -93,13 +101,19 @@ class _Hinge:
     def pull(self, weights: np.ndarray) -> np.ndarray:
         from scipy.sparse import csc_array
 
-        scores = self._features @ weights.T
-        inside, outside = scores + self._only_candidates, scores + self._only_others
-        best, rival = inside.argmax(axis=1), outside.argmax(axis=1)
+        if self._sparse is None:
+            scores = self._features @ weights.T
+        else:
+            scores = self._sparse @ np.ascontiguousarray(weights.T)
+            scores += (weights * self._common).sum(axis=1)
+        best = np.add(scores, self._only_candidates, out=self._masked).argmax(axis=1)
+        rival = np.add(scores, self._only_others, out=self._masked).argmax(axis=1)
         rows = np.arange(len(scores))
-        violated = inside[rows, best] - outside[rows, rival] < 1
+        violated = scores[rows, best] - self._masked[rows, rival] < 1
         # Gᵀ has two entries in each violating row's column and none elsewhere.
         labels = np.column_stack([best[violated], rival[violated]]).ravel()
         column_starts = np.concatenate([[0], 2 * violated.cumsum()])
         signs = csc_array((np.tile([1.0, -1.0], len(labels) // 2), labels, column_starts), shape=scores.T.shape)
-        return signs @ self._features
+        if self._sparse is None:
+            return signs @ self._features
+        return (signs @ self._sparse).toarray() + np.outer(signs.sum(axis=1), self._common)

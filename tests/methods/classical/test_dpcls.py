@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from pllbench.methods.classical import dissimilarity
+from pllbench.methods.classical import dissimilarity, dpcls
 from pllbench.methods.classical.dpcls import DPCLS
 from tests.methods.classical import dense
 from tests.methods.classical.dense import CANDIDATES, FEATURES, QUERIES, SETS, UNIFORM
@@ -41,3 +41,12 @@ def test_it_agrees_with_dense_solvers_on_the_formulas(monkeypatch, fitted, round
     assert_allclose(method.scores(QUERIES), scores, atol=tolerance)
     assert (method.recovered_labels() == confidence.argmax(axis=1)).all()
     assert method.details["iterations"] == pytest.approx(done, abs=2)
+
+
+@pytest.mark.parametrize("share", [0.1, 0.9])
+def test_small_and_large_sets_are_pushed_apart_as_the_formula_says(share):
+    random = np.random.default_rng(0)
+    values, candidates = random.random((30, 30)), random.random((30, 6)) < share
+    confidence = candidates * random.random(candidates.shape)
+    pushed = dpcls._pushing(values, candidates, 0.4)(confidence)
+    assert_allclose(pushed[candidates], (0.2 * (values + values.T) @ confidence)[candidates])

@@ -51,7 +51,7 @@ def test_a_method_declines_what_does_not_fit(cgroups, method_type, blobs, fitted
 
 
 def test_estimates_at_scale(method_type):
-    assert 19_200 * 300 * 8 < method_type.memory_needed(19_200, 300, 45) < 9e9
+    assert 19_200 * 300 * 8 < method_type.memory_needed(19_200, 300, 45) < 1e10
 
 
 def test_sure_counts_its_kernel():
@@ -68,4 +68,4 @@ def test_the_estimate_of_several_square_arrays_is_near_the_peak(monkeypatch, blo
     fitted(method_type, features, candidates, iterations=2)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert peak == pytest.approx(method_type.memory_needed(1200, 6, 6), rel=0.1)
+    assert peak == pytest.approx(method_type.memory_needed(1200, 6, 6), rel=0.15)

@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from pydantic import ValidationError
 
+from pllbench.methods.classical import pl_svm
 from pllbench.methods.classical.pl_svm import PLSVM, PLSVMSettings, descend
 
 
@@ -55,3 +56,13 @@ def test_a_bad_regularisation_gets_one_message(value):
     with pytest.raises(ValidationError, match="auto or a number") as caught:
         PLSVMSettings(regularisation=value)
     assert caught.value.error_count() == 1
+
+
+def test_sparse_indicators_give_the_weights_of_the_dense_products(monkeypatch):
+    random = np.random.default_rng(0)
+    features = (random.random((80, 30)) < 0.05) * random.random(30) * 4 - random.random(30)
+    candidates = np.eye(4, dtype=bool)[random.integers(4, size=(2, 80))].any(0)
+    assert pl_svm._Hinge(features, candidates)._sparse is not None
+    sparse = pl_svm.descend(features, candidates, 0.1, 30)
+    monkeypatch.setattr(pl_svm, "SPARSE_SHARE", 0)
+    np.testing.assert_allclose(sparse, pl_svm.descend(features, candidates, 0.1, 30), atol=1e-10)
