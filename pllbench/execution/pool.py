@@ -22,6 +22,7 @@ from pllbench.results.record import Record
 
 POLL_SECONDS = 0.5
 STOP_SECONDS = 8  # For workers to save their checkpoints.
+SETTLING_SHARE = 0.02  # Of a task. Less says nothing about its pace.
 LOOK_AHEAD = 200  # Tasks, when the first cannot start yet.
 SECONDS_WORTH_A_WORKER = 8  # Below this, starting one takes about as long as the work.
 
@@ -43,7 +44,7 @@ class _Running:
     refreshed: float = 0.0
 
     def seconds_left(self) -> float | None:
-        if self.first_report is None or self.share <= self.first_report[1]:
+        if self.first_report is None or self.share < self.first_report[1] + SETTLING_SHARE:
             return None
         return (time.monotonic() - self.first_report[0]) * (1 - self.share) / (self.share - self.first_report[1])
 

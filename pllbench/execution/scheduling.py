@@ -6,13 +6,16 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
 
 from pllbench.execution.tasks import Task
 from pllbench.execution.trials import generator_key
+from pllbench.fitting.halving import round_rows, round_sizes
 from pllbench.fitting.learner import ClassicalLearner, DeepLearner
+from pllbench.fitting.method_settings import training_names
 from pllbench.methods.base import Settings
 from pllbench.methods.deep.cc import CC
-from pllbench.planning.feasibility import footprint_of
+from pllbench.planning.feasibility import footprint_of, refusal
 from pllbench.planning.runs import Run, TrialSpec
 from pllbench.results.trial_store import generator_path, trial_path
 from pllbench.training.capacity import Footprint
@@ -100,24 +103,42 @@ def _deep_tasks(learner: DeepLearner, runs: Sequence[Run], budget: int, on_gpu: 
     for alike in by_batching.values():
         footprint, steps = _cost(learner, alike[0].trial)
         capacity = footprint.capacity(budget, on_gpu)
+        searched = [_cost(each, alike[0].trial)[0] for each in _by_backbone(learner)]
         for stack in footprint.stacks(alike, budget if shares_task else 0, on_gpu):
             models = len(stack) * _fits_per_run(stack[0])
             together = min(math.ceil(models), capacity)
+            step_seconds = fmean(_step_seconds(each, min(together, each.capacity(budget, on_gpu))) for each in searched)
             yield Task(
                 runs=tuple(stack),
-                seconds=steps * models * _step_seconds(footprint, together),
+                seconds=learner.method.relative_cost * steps * models * step_seconds,
                 memory=0 if on_gpu else footprint.peak_bytes(together, len(stack)),
                 uses_threads=together * footprint.step_flops > FLOPS_WORTH_THREADS,
             )
 
 
+def _by_backbone(learner: DeepLearner) -> list[DeepLearner]:
+    """Return the learner with each backbone that it searches, since those may differ tenfold in cost."""
+    key = training_names(learner.method)["backbone"]
+    names = learner.tuning.space.get(key) if learner.tuning else None
+    return [learner.with_values({key: name}) for name in names] if isinstance(names, list) else [learner]
+
+
 def _classical_task(learner: ClassicalLearner, run: Run) -> Task:
     data, examples = run.trial.sampling.data, run.trial.sampling.train_examples(run.trial.fold)
-    features = math.prod(data.shape)
-    fit_seconds = learner.method.relative_cost * (0.02 + examples**2 * (4 * features + 4000) / CORE_FLOPS)
+    features, fits = math.prod(data.shape), [(1, examples)]
+    if tuning := learner.tuning:
+        folds, used = tuning.inner_folds_of(examples)
+        inner = examples - examples // folds
+        rounds = zip(round_sizes(tuning.size), round_rows(inner, data.classes), strict=True)
+        fits += [
+            (used * count, rows) for count, rows in (rounds if tuning.strategy == "halving" else [(tuning.size, inner)])
+        ]
+    seconds = sum(count * learner.method.seconds_needed(rows, features, data.classes) for count, rows in fits)
     return Task(
         runs=(run,),
-        seconds=_fits_per_run(run) * fit_seconds,
+        seconds=STEP_OVERHEAD_SECONDS
+        if refusal(learner, run.trial.sampling)
+        else learner.method.relative_cost * seconds,
         memory=learner.method.memory_needed(examples, features, data.classes),
         uses_threads=examples > 3000,
     )

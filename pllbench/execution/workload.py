@@ -23,6 +23,7 @@ from pllbench.training.hardware import Hardware, resolve_devices
 MOST_DEFAULT_WORKERS = 16
 MOST_THREADS = 8
 SECONDS_WORTH_A_HINT = 10
+START_SECONDS = 5
 WORKER_BYTES = 2**30  # Python, torch and the allocator's slack.
 
 
@@ -72,6 +73,7 @@ class Workload:
 
         # Threads follow from the whole plan too, since their number can change the last bits of a sum.
         workers, threads = self._share_cores(resources.jobs, len(self.all_tasks))
+        self.parallel_tasks = min(workers, joblib.cpu_count())
         self.memory = memory_limit() - workers * WORKER_BYTES  # For the tasks.
         self.contexts = [
             WorkerContext(
@@ -87,7 +89,8 @@ class Workload:
     @property
     def guessed_seconds(self) -> float:
         """Estimate the wall time on a CPU."""
-        return sum(task.seconds for task in self.tasks) / len(self.contexts)
+        seconds = [task.seconds for task in self.tasks]
+        return START_SECONDS + max([sum(seconds) / self.parallel_tasks, *seconds])
 
     @property
     def is_bound_by_products(self) -> bool:

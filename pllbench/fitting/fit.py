@@ -1,5 +1,6 @@
 """The one way from a learner and its training sets to fitted models."""
 
+import math
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
@@ -41,6 +42,8 @@ def fit(
     if isinstance(learner, DeepLearner):
         footprint, device_memory = learner.footprint(shape, classes, examples), context.hardware.device_memory
         require_memory(footprint.least_bytes + (footprint.image_bytes if device_memory else 0), device_memory)
+    elif learner.tuning and not learner.runs_user_code:  # A search on fewer rows would be wasted.
+        require_memory(learner.method.memory_needed(examples, math.prod(shape), classes))
     fits = [_Fit(learner, train_set) for train_set in train_sets]
     if learner.tuning:
         cost, blank = learner.tuning.search_cost(examples), [None] * len(train_sets)

@@ -32,6 +32,12 @@ class Tuning(Settings):
         """Return what enters a run's key. Fields at their default are left out, so a new one changes no key."""
         return self.model_dump(exclude_defaults=True)
 
+    @property
+    def size(self) -> int:
+        """Return the number of settings that it tries. Short lists of values may not use up the budget."""
+        sizes = [len(values) if isinstance(values, list) else self.budget for values in self.space.values()]
+        return min(self.budget, math.prod(sizes))
+
     def inner_folds_of(self, examples: int) -> tuple[int, int]:
         """Return the number of inner folds, and how many of them are held out in turn."""
         return validation_folds(examples, self.inner_folds, once=not self.refit)
@@ -39,9 +45,9 @@ class Tuning(Settings):
     def search_cost(self, examples: int) -> float:
         """Return the cost of the search, counted in fits on all training rows."""
         folds, used = self.inner_folds_of(examples)
-        settings = float(self.budget)
+        settings = float(self.size)
         if self.strategy == "halving":
-            settings = float(np.diff([0, *EPOCH_SHARES]) @ round_sizes(self.budget))
+            settings = float(np.diff([0, *EPOCH_SHARES]) @ round_sizes(self.size))
         return settings * used * (1 - 1 / folds)
 
     def fitted_rows(self, examples: int) -> int:

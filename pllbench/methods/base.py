@@ -49,6 +49,8 @@ class Method:
     settings_type: ClassVar[type[Settings]] = Settings
     # What `--tune` may try. Only real-valued settings can differ within a stack, so keep other lists short.
     search: ClassVar[dict[str, Range]] = {}
+    # How much longer it takes than the sizes of its problem suggest. It guides shards and estimates of time.
+    relative_cost: ClassVar[float] = 1.0
 
     @classmethod
     def presets(cls, dataset: str, images: bool, candidates: str) -> dict[str, Any]:

@@ -55,6 +55,9 @@ def refusal(learner: Learner, sampling: Sampling) -> str:
     try:
         if isinstance(learner, DeepLearner):
             require_memory(footprint_of(learner, sampling, sampling.train_examples(0)).least_bytes)
+        elif not learner.runs_user_code:  # A user's method decides that for itself.
+            sizes = sampling.train_examples(0), math.prod(sampling.data.shape), sampling.data.classes
+            require_memory(learner.method.memory_needed(*sizes))
     except NotApplicable as reason:
         return str(reason)
     except (InputError, Crashed):

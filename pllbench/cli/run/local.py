@@ -3,7 +3,7 @@
 import click
 
 from pllbench.cli.options import notify
-from pllbench.cli.run.messages import conclude, exit_if_left_out, print_plan
+from pllbench.cli.run.messages import conclude, exit_if_left_out, print_estimate, print_plan
 from pllbench.cli.run.progress import RunProgress
 from pllbench.data.store import DataStore
 from pllbench.errors import InputError
@@ -35,13 +35,11 @@ def run_locally(
         )
     print_plan(planned, runs)
     print_workload(workload)
-    if (
-        not workload.on_gpu
-        and workload.guessed_seconds > LONG_JOB_SECONDS
-        and planned.plan.cells[0].protocol != "quick"
-    ):
-        hours = workload.guessed_seconds / 3600
-        notify(f"On this CPU that may take some {hours:,.0f} hours. `--protocol quick` gives small tables much sooner.")
+    is_long = not workload.on_gpu and workload.guessed_seconds > LONG_JOB_SECONDS
+    if dry_run or is_long:
+        print_estimate(workload.tasks, None if workload.on_gpu else workload.guessed_seconds)
+    if is_long and planned.plan.cells[0].protocol != "quick":
+        notify("`--protocol quick` gives small tables much sooner.")
     if (
         not workload.on_gpu
         and "bf16" not in resources.accelerations

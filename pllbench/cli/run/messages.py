@@ -1,15 +1,19 @@
 """What `run` says before and after the work, wherever that is done."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 
 import click
 
 from pllbench.cli.options import duration, notify
+from pllbench.execution.tasks import Task
 from pllbench.planning.planner import Planned
 from pllbench.reporting.published.citations import tables_to_offer
 from pllbench.results.plan import Cell
 from pllbench.results.staleness import stale_lines
 from pllbench.results.store import RunStore
+
+DEAREST_METHODS = 3
 
 
 def print_plan(planned: Planned, runs: RunStore) -> None:
@@ -28,6 +32,19 @@ def print_plan(planned: Planned, runs: RunStore) -> None:
         settings = ", ".join(dict.fromkeys(cell.candidates for cell in cells))
         methods = ", ".join(dict.fromkeys(cell.method for cell in cells))
         click.echo(f"Data        {dataset} ({settings}): {methods}")
+
+
+def print_estimate(tasks: Sequence[Task], wall_seconds: float | None) -> None:
+    """Say how long the tasks should take, and which methods take most. There is no model of a GPU or a queue."""
+    by_method: dict[str, float] = defaultdict(float)
+    for task in tasks:
+        by_method[task.runs[0].learner.method.name if task.runs else "candidate sets"] += task.seconds
+    total = sum(by_method.values())
+    estimate = f"{duration(total)} for one CPU core" if wall_seconds is None else duration(wall_seconds)
+    click.echo(f"Estimate    about {estimate}, within a factor of three" if tasks else "Estimate    nothing to train")
+    if len(by_method) > 1:
+        dearest = sorted(by_method, key=by_method.__getitem__, reverse=True)[:DEAREST_METHODS]
+        click.echo(f"Dearest     {', '.join(f'{name} ({by_method[name] / total:.0%})' for name in dearest)}")
 
 
 def print_outcomes(counts: Counter[str], seconds: float) -> None:

@@ -14,8 +14,10 @@ from pllbench.execution.workload import Workload
 from pllbench.results.record import Record
 
 LOG_SECONDS = 30
-SETTLING_SECONDS = 10  # Until then, the start of the workers swamps any estimate.
-LEAST_GAIN = 1e-9  # Above rounding errors.
+# The time left is shown once the start of the workers no longer swamps the pace: after this long,
+SETTLING_SECONDS = 20
+# and after this share of the work or this much of it, in the plan's estimated seconds.
+SETTLING_SHARE, SETTLING_WORK = 0.05, 300
 
 
 class RunProgress:
@@ -75,7 +77,7 @@ class RunProgress:
         share = min(1.0, (self.finished_work + sum(self.running_work.values())) / self.work)
         text = f"{self.statuses.total()} of {len(self.workload.pending)} runs, {share:.0%} of the work"
         gained = share - self.resumed_work / self.work
-        if gained > (LEAST_GAIN if self.elapsed > SETTLING_SECONDS else 0.2):
+        if self.elapsed > SETTLING_SECONDS and gained > min(SETTLING_SHARE, SETTLING_WORK / self.work):
             text += f", about {duration(self.elapsed * (1 - share) / gained)} left"
         self.bar.update(self.line, completed=share, description=text)
         if self.bar.disable and time.monotonic() - self.logged > LOG_SECONDS:

@@ -10,7 +10,7 @@ import click
 
 from pllbench.cli.options import notify
 from pllbench.cli.run.job_messages import count_states, describe_deaths
-from pllbench.cli.run.messages import conclude, exit_if_left_out, print_outcomes, print_plan
+from pllbench.cli.run.messages import conclude, exit_if_left_out, print_estimate, print_outcomes, print_plan
 from pllbench.cli.run.slurm_job import SlurmJob
 from pllbench.execution.scheduling import deal, with_generators
 from pllbench.execution.slurm.config import SlurmConfig
@@ -50,6 +50,7 @@ def run_on_slurm(
     click.echo(f"Device      {'GPUs' if config.on_gpu else 'CPUs'} through SLURM: --time={config.time} {options}")
     click.echo(f"Jobs        {len(parts)} to submit")
     if dry_run:
+        print_estimate([task for part in parts for task in part], None)
         exit_if_left_out(planned)
         return
     submission = Submission(config, runs.root) if parts else None

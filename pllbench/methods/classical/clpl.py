@@ -27,6 +27,7 @@ class CLPL(LinearMethod):
     settings_type = CLPLSettings
     settings: CLPLSettings
     search = {"cost": LogUniform(low=1e-4, high=10)}
+    relative_cost = 0.35
 
     @classmethod
     def memory_needed(cls, examples: int, features: int, classes: int) -> int:

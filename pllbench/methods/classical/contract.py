@@ -1,7 +1,6 @@
 """The contract of a classical method."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
 
 import numpy as np
 
@@ -11,9 +10,6 @@ from pllbench.methods.classical.kernels import BLOCK_BYTES
 
 class ClassicalMethod(Method, ABC):
     """Fits z-scored float64 features (n×d) and boolean candidate sets (n×q). `fit` may raise `NotApplicable`."""
-
-    # Of a fit, against a kernel regression's. It guides shards and estimates of the time left.
-    relative_cost: ClassVar[float] = 1.0
 
     def __init__(self, settings: Settings, seed: int) -> None:
         self.settings = settings
@@ -25,6 +21,11 @@ class ClassicalMethod(Method, ABC):
     def memory_needed(cls, examples: int, features: int, classes: int) -> int:
         """Roughly the peak bytes of a fit on that many training rows, the rows included."""
         return 8 * examples * (3 * features + 10 * classes) + 2 * min(BLOCK_BYTES, 8 * examples**2)
+
+    @classmethod
+    def seconds_needed(cls, examples: int, features: int, classes: int) -> float:
+        """Estimate the time of a fit on one core, before `relative_cost`. By default it compares all pairs of rows."""
+        return 0.02 + 7e-11 * examples**2 * (features + 1000)
 
     @abstractmethod
     def fit(self, features: np.ndarray, candidates: np.ndarray) -> None: ...

@@ -45,7 +45,7 @@ class DPCLS(KernelRegressionMethod):
         "smoothness": LogUniform(low=1e-4, high=0.01),
         "regularisation": LogUniform(low=1e-3, high=1),
     }
-    relative_cost = 100.0
+    relative_cost = 20.0
 
     @classmethod
     def memory_needed(cls, examples: int, features: int, classes: int) -> int:

@@ -16,6 +16,10 @@ class KernelRegressionMethod(ClassicalMethod):
     def memory_needed(cls, examples: int, features: int, classes: int) -> int:
         return super().memory_needed(examples, features, classes) + 8 * examples**2
 
+    @classmethod
+    def seconds_needed(cls, examples: int, features: int, classes: int) -> float:
+        return super().seconds_needed(examples, features, classes) + examples**2 * (4e-9 * classes + 1e-11 * examples)
+
     def predict(self, features: np.ndarray) -> np.ndarray:
         return self.scores(features).argmax(axis=1)
 

@@ -9,6 +9,10 @@ from pllbench.methods.classical.label_sets import best_candidate, softmax_rows
 class LinearMethod(ClassicalMethod):
     """A linear model whose bias is the weight of a regularised constant feature. Its `fit` ends with `_keep`."""
 
+    @classmethod
+    def seconds_needed(cls, examples: int, features: int, classes: int) -> float:
+        return 0.15 + examples * classes * (1e-5 + 3e-8 * features)
+
     def predict(self, features: np.ndarray) -> np.ndarray:
         return self.scores(features).argmax(axis=1)
 

@@ -34,6 +34,7 @@ class PLAGGD(KernelRegressionMethod):
         "smoothness": LogUniform(low=0.03, high=3),
         "regularisation": LogUniform(low=1e-3, high=1),
     }
+    relative_cost = 3.0
 
     def fit(self, features: np.ndarray, candidates: np.ndarray) -> None:
         settings, examples = self.settings, len(features)

@@ -39,6 +39,7 @@ class PLCL(KernelRegressionMethod):
         "smoothness": LogUniform(low=0.03, high=3),
         "regularisation": LogUniform(low=1e-3, high=1),
     }
+    relative_cost = 2.5
 
     @classmethod
     def memory_needed(cls, examples: int, features: int, classes: int) -> int:

@@ -46,6 +46,10 @@ class PLECOC(ClassicalMethod):
     def _memory_without_kernel(cls, examples: int, features: int, classes: int) -> int:
         return super().memory_needed(examples, features, classes) + min(SVM_CACHE_MB * 2**20, 4 * examples**2)
 
+    @classmethod
+    def seconds_needed(cls, examples: int, features: int, classes: int) -> float:
+        return super().seconds_needed(examples, features, classes) + 1e-7 * math.log2(classes) * examples**2
+
     def fit(self, features: np.ndarray, candidates: np.ndarray) -> None:
         self._code, sides = draw_code(candidates, self.settings, np.random.default_rng(self.seed))
         sizes = len(features), features.shape[1], candidates.shape[1]

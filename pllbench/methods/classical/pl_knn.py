@@ -23,6 +23,7 @@ class PLKNN(ClassicalMethod):
     settings_type = PLKNNSettings
     settings: PLKNNSettings
     search = {"neighbours": [*range(1, 13), 14, 16, 20, 25, 30, 40, 50, 70]}
+    relative_cost = 0.4
 
     def fit(self, features: np.ndarray, candidates: np.ndarray) -> None:
         require_memory(self.memory_needed(len(features), features.shape[1], candidates.shape[1]))

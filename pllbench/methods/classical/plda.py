@@ -52,6 +52,7 @@ class PLDA(ClassicalMethod):
     settings_type = PLDASettings
     settings: PLDASettings
     search = {"neighbours": [3, 5, 10, 20], "compactness": LogUniform(low=1e-3, high=10)}
+    relative_cost = 2.5
 
     @classmethod
     def memory_needed(cls, examples: int, features: int, classes: int) -> int:

@@ -34,6 +34,7 @@ class ConformalCleaning(PRODEN):
     settings_type = ConformalSettings
     settings: ConformalSettings
     search = {"significance": [0.01, 0.05, 0.1, 0.2]}
+    relative_cost = 2.0
 
     def warm_up_epochs(self, epochs: int) -> float:
         return self.settings.warm_up * epochs

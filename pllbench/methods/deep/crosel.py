@@ -40,6 +40,7 @@ class CroSel(CC):
     search = {"threshold": [0.5, 0.7, 0.9], "consistency_weight": [1.0, 2.0, 4.0]}
     views = ("strong",)
     noise = 2 * BETA_NOISE
+    relative_cost = 3.0
 
     def warm_up_epochs(self, epochs: int) -> float:
         return max(self.settings.warm_up * epochs, self.settings.memory)

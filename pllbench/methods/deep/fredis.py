@@ -50,6 +50,7 @@ class FREDIS(DeepMethod):
         "inc": [1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 0.1],
         "dec": [1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 0.1],
     }
+    relative_cost = 2.5
 
     def warm_up_epochs(self, epochs: int) -> float:
         return self.settings.interval

@@ -56,6 +56,7 @@ class HTC(PRODEN):
     search = {"tilt": [0.0, 1.0, 2.0], "reliable_weight": [0.5, 0.9], "quota_end": [0.6, 1.0]}
     views = ("strong",)
     noise = 2 * BETA_NOISE
+    relative_cost = 2.5
 
     def build(self, problem: Problem) -> nn.Module:
         return HTCNetwork(problem)

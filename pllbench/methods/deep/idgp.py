@@ -55,6 +55,7 @@ class IDGP(DeepMethod):
         "theta": [0.01, 0.1, 1.0],
         "gamma": [0.01, 0.1, 1.0],
     }
+    relative_cost = 2.5
 
     def warm_up_epochs(self, epochs: int) -> float:
         return self.settings.warm_up

@@ -43,6 +43,7 @@ class NEPLL(DeepMethod):
     search = {"selected_share": [0.4, 0.6, 0.8, 0.9]}
     views = ("strong",)
     noise = 2 * BETA_NOISE
+    relative_cost = 3.0
 
     def warm_up_epochs(self, epochs: int) -> float:
         return self.settings.warm_up * epochs

@@ -9,6 +9,7 @@ class PC(ComplementaryLoss):
     name = "pc"
     title = "PC"
     citation = "Ishida, Niu, Hu, Sugiyama. Learning from Complementary Labels. NeurIPS 2017."
+    relative_cost = 3.5
 
     def pair_losses(self, logits: Tensor) -> Tensor:
         classes = logits.shape[-1]

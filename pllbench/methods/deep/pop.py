@@ -40,6 +40,7 @@ class POP(PRODEN):
         "theta": LogUniform(low=3.16e-5, high=3.16e-3),
         "inc": LogUniform(low=3.16e-5, high=3.16e-3),
     }
+    relative_cost = 1.5
 
     def warm_up_epochs(self, epochs: int) -> float:
         return math.ceil(self.settings.warm_up / self.settings.window) * self.settings.window + 1

@@ -43,6 +43,7 @@ class RobustPLL(PRODEN):
     settings_type = RobustPLLSettings
     settings: RobustPLLSettings
     search = {"divergence_weight": LogUniform(low=1e-3, high=1)}
+    relative_cost = 2.0
 
     def build(self, problem: Problem) -> nn.Module:
         return EvidentialClassifier(problem.new_backbone(), problem.classes)

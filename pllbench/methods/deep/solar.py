@@ -97,6 +97,7 @@ class SoLar(PRODEN):
     search = {"reliable_weight": [0.5, 0.9], "quota_end": [0.6, 0.8, 1.0], "prior_speed": [3.0, 10.0, 30.0]}
     views = ("strong",)
     noise = BETA_NOISE
+    relative_cost = 2.0
 
     def __init__(self, settings: SoLarSettings) -> None:
         super().__init__(settings)

@@ -63,6 +63,7 @@ class VALEN(DeepMethod):
     settings: VALENSettings
     search = {"gamma": [5.0, 20.0]}
     draws = True
+    relative_cost = 3.0
 
     def __init__(self, settings: VALENSettings) -> None:
         super().__init__(settings)

@@ -1,15 +1,21 @@
+import re
 from types import SimpleNamespace
 
 import pytest
 
 from pllbench.cli.run import progress
+from pllbench.methods.classical.sure import SURE
 from pllbench.results.store import RunStore
 
 
 @pytest.mark.parametrize(
     ("resumes", "shares", "estimates"),
-    [(False, [0.1, 0.2], ["9 min", "8 min"]), (True, [0.5, 0.6], [None, "8 min"])],
-    ids=["fresh", "resumed"],
+    [
+        (False, [0.1, 0.2], ["9 min", "8 min"]),
+        (True, [0.5, 0.6], [None, "8 min"]),
+        (False, [1e-4, 0.2], [None, "8 min"]),
+    ],
+    ids=["fresh", "resumed", "slow to start"],
 )
 def test_the_time_left_follows_this_commands_own_pace(resumes, shares, estimates, tmp_path, monkeypatch, capsys):
     store, task, now = RunStore(tmp_path), SimpleNamespace(key="task", seconds=7.0), 0
@@ -22,3 +28,10 @@ def test_the_time_left_follows_this_commands_own_pace(resumes, shares, estimates
         shown.advanced(task, share)
         left = f", about {estimate} left" if estimate else ""
         assert capsys.readouterr().err == f"0 of 1 runs, {share:.0%} of the work{left}\n"
+
+
+def test_a_dry_run_always_estimates_and_names_the_dearest_and_those_that_will_decline(run, monkeypatch):
+    result = run("--protocol quick --datasets toy --methods pl-knn valen cc sure --dry-run")
+    assert re.search(r"Estimate    about \d+ s.*\nDearest     valen \(\d+%\), ", result.stdout)
+    monkeypatch.setattr(SURE, "memory_needed", lambda *sizes: 10**15)
+    assert "sure will decline toy" in run("--datasets toy --methods sure --dry-run").stderr
