@@ -28,6 +28,7 @@ MARKS: dict[str, tuple[str, Callable[[Score], bool]]] = {
         lambda score: score.cell.role == "ceiling",
     ),
 }
+UNTESTED = "(k): k more comparisons are untested. They are not ties."
 LEGEND = {
     "partial": "(k/n): partial, only k of the n planned runs gave a figure.",
     "missing": "missing: planned, but with no result yet.",
@@ -91,8 +92,12 @@ def clock_notes(scores: Sequence[Score]) -> list[str]:
     if local:
         notes += [f"{capitalised(varying(local, clock))}.", f"Device: {varying(local, lambda s: listed(devices(s)))}."]
     if shipped:
-        whose, clocks = scope(shipped, timed), listed(map(clock, shipped))
-        notes.append(f"For {whose}: {clocks} on another machine, which is not comparable with the rest.")
+        clocks = f"{listed(map(clock, shipped))} on another machine"
+        notes.append(
+            f"For {scope(shipped, timed)}: {clocks}, not comparable with the rest."
+            if local
+            else f"{capitalised(clocks)}."
+        )
     return notes
 
 
@@ -138,7 +143,7 @@ def untested_notes(report: Report, scores: Sequence[Score], causes: list[str], f
 def counts_notes(report: Report, scores: Sequence[Score], for_paper: bool = False) -> list[str]:
     notes = []
     if any(tally["untested"] for tally in report.tallies(scores).values()):
-        notes.append("(k): k more comparisons are untested. They are not ties.")
+        notes.append(UNTESTED)
     if any(score.status != "ok" for score in with_references(scores)):
         notes.append("Some cells are incomplete or stale: see the tables of results.")
     return notes + untested_notes(report, scores, [AT_CHANCE]) + pairing_notes(report, scores, for_paper)

@@ -59,6 +59,11 @@ def setting_label(text: str, without: str = "") -> str:
     return ", ".join(filter(None, parts))
 
 
+def without_hash(label: str) -> str:
+    """Drop the hash that tells flip matrices apart, for a text that has only one or names their files."""
+    return re.sub(r"(?<=flip matrix), [0-9a-f]+\b", "", label)
+
+
 def setting_phrase(setting: str) -> str:
     """Return what follows `Accuracy` in a title."""
     if is_counted(setting):

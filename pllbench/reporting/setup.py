@@ -10,7 +10,7 @@ from pllbench.reporting.families import Family, families
 from pllbench.reporting.frame import Score
 from pllbench.reporting.phrases import assignments, counted, grouped, listed, row_name, scope, varying
 from pllbench.reporting.report import Report, with_references
-from pllbench.reporting.setting_words import is_counted, setting_clauses, setting_label
+from pllbench.reporting.setting_words import is_counted, setting_clauses, setting_label, without_hash
 from pllbench.reporting.statistics import LEVEL
 from pllbench.reporting.sweeps import swept_scores, value_text
 from pllbench.results.plan import Role
@@ -69,7 +69,7 @@ def candidate_sentences(scores: Sequence[Score]) -> list[str]:
         clauses = [clause for text, cell in cells.items() for clause in setting_clauses(text, cell.matrix_file)]
         if not all(map(is_counted, cells)) and not any(family.is_series for family in found):
             clauses += _set_sizes(own)
-        names, text = _setting_names(found), "; ".join(dict.fromkeys(clauses))
+        names, text = without_hash(_setting_names(found)), "; ".join(dict.fromkeys(clauses))
         if kind == "cour":
             sentences.append(f"Following Cour et al. (2011), we take {names}, where {text}.")
         elif text:

@@ -145,7 +145,7 @@ def _swept_method(sweep: str) -> str:
 
 def _requests(experiment: Experiment, cell: Cell, stale: StaleCell) -> list[Flags]:
     """Return the requests that renew one cell: one for each stretch of its seeds."""
-    planned, plan, _ = experiment.planned[cell.position]
+    planned, plan, then = experiment.planned[cell.position]
     if stale.remedy == "withdraw":
         return [{"methods": [cell.method], "datasets": [cell.dataset], "candidates": [cell.candidates]}]
     if stale.remedy == "score":
@@ -153,10 +153,13 @@ def _requests(experiment: Experiment, cell: Cell, stale: StaleCell) -> list[Flag
     idle = () if experiment.datasets[cell.dataset].kind == "images" else keys_with(Trait.IMAGES_ONLY)
     flags = narrowed_request(planned, plan) | stale.flags | {"datasets": [cell.dataset]}
     if "base" in stale.changes and (base := base_of(cell, experiment.planned)):
+        followed = then.overrides if then else {}
+        own = [f"{cell.method}.{key}={value}" for key, value in planned.overrides.items() if key not in followed]
         planned, plan, _ = base
-        flags = _with_base(flags, cell, planned, plan)
+        flags = _with_base(flags, cell, planned, plan) | {"set": [] if cell.is_swept else own}
     flags["shared"] = [f"{key}={value}" for key, value in plan.overrides.items() if key not in idle]
-    flags["set"] = [f"{planned.named_as}.{key}={value}" for key, value in planned.overrides.items()]
+    given = [f"{planned.named_as}.{key}={value}" for key, value in planned.overrides.items()]
+    flags["set"] = given + flags.get("set", [])
     if cell.candidates == NATURAL:
         flags["candidates"] = []
     if cell.seeds == planned.seeds:

@@ -132,7 +132,7 @@ def test_times_say_which_clock_they_are_from(sweep, report, report_json):
     ("first", "second"),
     [
         ("--methods cc --sweep cc.weight_decay=0.5", "--methods cc --set cc.lr=0.3"),
-        ("--methods cc heavy", "--methods cc --tune 2"),
+        ("--methods cc heavy --set heavy.batch_size=9", "--methods cc --tune 2"),
         ("--methods cc --set cc.lr=0.3", "--methods heavy"),
         ("--tune 2 --from-tuned cc --sweep cc.weight_decay=0.5", "--methods cc --tune 3"),
     ],
@@ -144,6 +144,7 @@ def test_a_variant_is_stale_once_its_method_has_changed(run_fast, cli, first, se
     assert [*field(cli, "status").values()] == ["ok", "stale"]
     base = field(cli, "values")["cc"], field(cli, "overrides")["cc"], field(cli, "budget")["cc"]
     obey(cli, "To bring the table up to date")
+    assert ("batch_size" in [*field(cli, "overrides").values()][1]) == ("batch_size" in first)
     assert [*field(cli, "status").values()] == ["ok", "ok"]
     assert (field(cli, "values")["cc"], field(cli, "overrides")["cc"], field(cli, "budget")["cc"]) == base
 

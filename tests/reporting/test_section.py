@@ -72,7 +72,7 @@ def test_two_studies_make_one_short_section(cli, tmp_path):
     assert (text.count(r"\begin{table"), text.count(r"\begin{figure")) == (6, 3)
     for sentence in (
         "Mine has the best mean accuracy on Lost, Sure on English.",
-        "In 4 comparisons, Mine is significantly better in 3 and significantly worse in 1, with 0 ties.",
+        "In 4 comparisons, Mine is significantly better in 3, ties in none, and is significantly worse in 1.",
         "It loses to Sure on English.",
         "It loses to CC (7 times).",
         "The variant {``}cold{''} costs most, 5.00 points on average.",
@@ -97,7 +97,7 @@ def test_a_section_leaves_out_what_its_experiment_lacks(sweep, cli):
     sweep.add("cc", [905, 904])
     assert cli("bundle", "--out", "out", "--figures", "none").exit_code == 0
     assert re.findall(r"\\subsection\{(.*?)\}", main_text()) == ["Set-up", "Generated candidate sets"]
-    assert "significantly better in none and significantly worse in none, with 1 tie." in main_text()
+    assert "No gap is significant in 1 comparison." in main_text()
 
 
 def test_every_study_needs_the_method_that_the_section_is_about(sweep, cli, tmp_path):

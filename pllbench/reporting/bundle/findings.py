@@ -1,13 +1,12 @@
 """The sentences of a section's results. They give means as means, and call a gap significant only by its test."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from statistics import fmean
 
 import numpy as np
 
 from pllbench.reporting.figures.curves import mean_curve
-from pllbench.reporting.figures.sensitivity import Sweep
 from pllbench.reporting.frame import Score
 from pllbench.reporting.notes import clock
 from pllbench.reporting.phrases import cell_names, counted, grouped, listed, metric_title, row_name
@@ -20,43 +19,44 @@ def outcomes(scores: Sequence[Score]) -> Counter[Outcome]:
     return Counter(score.test.outcome for score in scores if score.test)
 
 
-def gap(score: Score) -> float | None:
-    """Return a variant's mean minus the full method's."""
-    full = score.test.reference.mean if score.test and score.test.reference else None
-    return None if score.mean is None or full is None else score.mean - full
+def mean_of(scores: Iterable[Score]) -> float:
+    return fmean(score.mean for score in scores if score.mean is not None)
 
 
-def mean_gap(scores: Sequence[Score]) -> float | None:
-    gaps = [each for each in map(gap, scores) if each is not None]
-    return fmean(gaps) if gaps else None
+def mean_gap(variant: Sequence[Score]) -> float | None:
+    """Return a variant's mean minus the full method's, over the blocks where both have one."""
+    pairs = [(score, full) for score in variant if score.test and (full := score.test.reference) and full.values]
+    return mean_of(score for score, _ in pairs) - mean_of(full for _, full in pairs) if pairs else None
 
 
 def comparison_findings(ours: str, scores: Sequence[Score]) -> list[str]:
     """Say where the method has the best mean, how its tests came out, and to whom it loses."""
-    blocks = grouped((score for score in scores if score.measured), lambda score: score.block)
-    leaders = grouped((score for score in scores if score.is_best), lambda score: score.cell.title)
-    led, best = leaders.pop(ours, []), f"the best mean {metric_title(scores)}"
-    if not (led or leaders):
+    blocks = grouped((score for score in scores if score.measured), lambda score: score.block).values()
+    contested = [block for block in blocks if len(block) > 1]
+    leaders = grouped(
+        (score for block in contested for score in block if score.is_best), lambda score: score.cell.title
+    )
+    if not leaders:
         return []
-    if len(blocks) <= MOST_NAMED:
-        (first_name, where), *others = [
-            (row_name(own[0]), _places(own, scores)) for own in (led, *leaders.values()) if own
-        ]
-        first = ", ".join([f"{first_name} has {best} on {where}", *(f"{name} on {where}" for name, where in others)])
-        first += "" if led else f"; {ours} has it nowhere"
+    led, best = leaders.pop(ours, []), f"the best mean {metric_title(scores)}"
+    if len(contested) <= MOST_NAMED:
+        places = [cell_names(own, scores) for own in (led, *leaders.values()) if own]
+        name = row_name((led or next(iter(leaders.values())))[0])
+        first = ", ".join(places).replace(name, f"{name} has {best}", 1) + ("" if led else f"; {ours} has it nowhere")
     else:
-        first = f"{ours} has {best} in {len(led) or 'none'} of the {len(blocks)} cases"
+        first = f"{ours} has {best} in {len(led) or 'none'} of the {len(contested)} cases"
         if rival := max(leaders.values(), key=len, default=None):
             first += f", and {row_name(rival[0])} in {len(rival)}"
-    sentences, counts = [f"{first}."], outcomes(scores)
-    if tested := counts.total() - counts["untested"]:
-        sentences.append(
-            f"In {counted(tested, 'comparison')}, {ours} is significantly better in {counts['win'] or 'none'} and "
-            f"significantly worse in {counts['loss'] or 'none'}, with {counted(counts['tie'], 'tie')}"
-            + (f"; {counts['untested']} more could not be tested." if counts["untested"] else ".")
+    counts = outcomes(scores)
+    tested = counts.total() - counts["untested"]
+    verdict = f"No gap is significant in {counted(tested, 'comparison')}" if tested else "No comparison could be tested"
+    if tested > counts["tie"]:
+        verdict = (
+            f"In {counted(tested, 'comparison')}, {ours} is significantly better in {counts['win'] or 'none'}, "
+            f"ties in {counts['tie'] or 'none'}, and is significantly worse in {counts['loss'] or 'none'}"
         )
-    elif counts:
-        sentences.append("No comparison could be tested.")
+    rest = f"; {counts['untested']} more could not be tested" if tested and counts["untested"] else ""
+    sentences = [f"{first}.", f"{verdict}{rest}."]
     losses = [score for score in scores if score.test and score.test.outcome == "loss"]
     if len(losses) > MOST_NAMED:
         winners = sorted(grouped(losses, row_name).items(), key=lambda item: -len(item[1]))
@@ -67,14 +67,14 @@ def comparison_findings(ours: str, scores: Sequence[Score]) -> list[str]:
     return sentences
 
 
-def _places(some: Sequence[Score], among: Sequence[Score]) -> str:
-    return cell_names(some, among).removeprefix(f"{row_name(some[0])} on ")
-
-
 def ablation_findings(ours: str, scores: Sequence[Score]) -> list[str]:
     """Say which variant costs most, and which ones the tests set apart from the full method."""
     variants, sign = grouped(scores, lambda score: f"“{score.cell.title}”"), scores[0].metric.sign
-    costs = {name: -sign * mean for name, own in variants.items() if (mean := mean_gap(own)) is not None}
+    costs = {
+        name: -sign * mean
+        for name, own in variants.items()
+        if own[0].cell.variant and (mean := mean_gap(own)) is not None
+    }
     dearest, sentences = max(costs, key=costs.__getitem__, default=""), []
     if dearest and costs[dearest] > 0:
         most = "costs most," if len(costs) > 1 else "costs"
@@ -97,15 +97,16 @@ def ablation_findings(ours: str, scores: Sequence[Score]) -> list[str]:
     return sentences
 
 
-def sensitivity_findings(sweeps: Sequence[Sweep]) -> list[str]:
+def sensitivity_findings(lines: Sequence[tuple[str, list[Score]]]) -> list[str]:
+    """Say how far the mean moves along each line, which is the scores of one block over the values of some keys."""
     sentences = []
-    for key, own in grouped(sweeps, lambda sweep: sweep.key).items():
-        spans = {float(np.ptp([score.mean or 0 for score in sweep.points.values()])): sweep for sweep in own}
-        widest = next(iter(spans[max(spans)].points.values()))
-        amount = f"by {max(spans):.2f} points on {widest.data.title}"
-        if len(spans) > 1:
-            amount = f"by {min(spans):.2f} to {max(spans):.2f} points, most on {widest.data.title}"
-        sentences.append(f"Over the values of {key}, the mean {widest.metric.title} varies {amount}.")
+    for keys, own in grouped(lines, lambda line: line[0]).items():
+        spans = {float(np.ptp([score.mean or 0 for score in scores])): scores[0] for _, scores in own}
+        widest = spans[max(spans)]
+        amount = f"{min(spans):.2f} to {max(spans):.2f} points, most" if len(spans) > 1 else f"{max(spans):.2f} points"
+        sentences.append(
+            f"Over the values of {keys}, the mean {widest.metric.title} varies by {amount} on {widest.data.title}."
+        )
     return sentences
 
 
@@ -123,11 +124,11 @@ def cost_findings(ours: str, scores: Sequence[Score]) -> list[str]:
     local = grouped((score for score in scores if score.measured and not score.shipped_by), lambda s: s.cell.title)
     if not (own := local.pop(ours, [])):
         return []
-    mean, clocks = fmean(score.mean or 0 for score in own), listed(map(clock, own))
+    mean, clocks = mean_of(own), listed(map(clock, own))
     where = listed(score.data.title for score in own)
     sentence = f"On {where}, one run of {ours} takes {seconds_text(mean)} s of {clocks} on average"
     times = {
-        row_name(theirs[0]): fmean(score.mean or 0 for score in theirs)
+        row_name(theirs[0]): mean_of(theirs)
         for theirs in local.values()
         if [(score.block, clock(score)) for score in theirs] == [(score.block, clock(score)) for score in own]
     }

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from pllbench.reporting.bundle import findings, summaries
 from pllbench.reporting.bundle.bibliography import dataset_reference, method_reference
 from pllbench.reporting.bundle.manuscript import Manuscript
 from pllbench.reporting.bundle.study import Study
-from pllbench.reporting.families import families, table_groups
+from pllbench.reporting.families import families
 from pllbench.reporting.figures.accuracy_vs_r import family_grids
 from pllbench.reporting.figures.curves import convergence_figure, has_curves
 from pllbench.reporting.figures.request import Drawings
@@ -26,7 +27,7 @@ from pllbench.reporting.setup import (
     training_sentences,
     tuning_sentences,
 )
-from pllbench.reporting.sweeps import value_text
+from pllbench.reporting.sweeps import swept_scores, value_text
 from pllbench.reporting.tables import build_tables
 from pllbench.training_keys import TRAINING_KEYS
 
@@ -43,29 +44,24 @@ class Section:
     notify: Callable[[str], None]
 
     def files(self) -> dict[str, str | bytes]:
-        compared = [study for study in self.studies if study.headline.tallies(study.headline.scores)] or self.studies
-        setup = [*self._setup()]
-        section = [r"\section{Experiments}" + "\n" + r"\suppressfloats[t]", r"\input{setup}"]
+        compared = [study for study in self.studies if study.headline.tallies(study.headline.scores)]
+        compared = compared or [study for study in self.studies if study.headline.scores]
+        setup = [*self._setup(compared)]
+        section = [r"\section{Experiments}\suppressfloats[t]", r"\input{setup}"]
         for study in compared:
-            section += [rf"\subsection{{{self._title(study)}}}", *self._results(study)]
+            section += [rf"\subsection{{{self._title(study, compared)}}}", *self._results(study)]
         section += self._recovery(compared)
         if analysis := [*self._ablation(), *self._sensitivity(), *self._convergence(), *self._cost(compared)]:
             section += [r"\subsection{Further analysis}", *analysis]
         appendix = [part for study in self.studies for part in self._appendix(study)]
         return self.paper.finished(setup=setup, section=section, appendix=appendix)
 
-    def _title(self, study: Study) -> str:
-        """Return a study's heading, with its data sets or else its name where two would read alike."""
-        for ending in (
-            lambda each: "",
-            lambda each: f": {listed(score.data.title for score in each.report.scores)}",
-            lambda each: f" ({each.report.experiment.name})",
-        ):
-            if [each.title + ending(each) for each in self.studies].count(study.title + ending(study)) == 1:
-                break
-        return self.paper.text([study.title + ending(study)])
+    def _title(self, study: Study, among: Sequence[Study]) -> str:
+        """Return a study's heading, with a number where several would read alike."""
+        alike = [each.prefix for each in among if each.title == study.title]
+        return study.title + (f", part {alike.index(study.prefix) + 1}" if len(alike) > 1 else "")
 
-    def _setup(self) -> Iterator[str]:
+    def _setup(self, compared: Sequence[Study]) -> Iterator[str]:
         paper, scores = self.paper, [score for study in self.studies for score in study.headline.scores]
         scores = [score for score in scores if not score.stale] or [
             s for each in self.studies for s in each.report.scores
@@ -87,68 +83,64 @@ class Section:
         remarks = [*grouped(scores, lambda score: score.cell.note), *shipped_sentences(scores)]
         yield rf"\paragraph{{Methods.}} {opening} {listed(names.values())}".rstrip() + f".\n{paper.text(remarks)}"
 
-        protocols = [_protocol(study) for study in self.studies]
+        protocols = [_protocol(study) for study in compared] or [[]]
         common = [sentence for sentence in protocols[0] if all(sentence in each for each in protocols)]
-        yield rf"\paragraph{{Protocol.}} {paper.text(common)}" if common else ""
-        for study, sentences in zip(self.studies, protocols, strict=True):
+        yield rf"\paragraph{{Protocol.}} {paper.text([*common, 'The appendix has further details and results.'])}"
+        for study, sentences in zip(compared, protocols, strict=False):
             if own := [sentence for sentence in sentences if sentence not in common]:
-                yield rf"\paragraph{{{self._title(study)}.}} {paper.text(own)}"
+                yield rf"\paragraph{{{self._title(study, compared)}.}} {paper.text(own)}"
 
     def _results(self, study: Study) -> Iterator[str]:
         report, paper, shown = study.headline, self.paper, []
         if tabled := [score for score in report.scores if score.cell.candidates not in study.series_settings]:
-            groups = table_groups(tabled)
-            phrase = groups[0].phrase if len(groups) == 1 else "by data set and candidate setting"
-            shown.append(paper.table(summaries.headline_table(report, tabled, phrase), study.prefix))
+            shown.append(paper.table(summaries.headline_table(report, tabled), study.prefix))
         if study.series and "accuracy-vs-r" in self.figures:
             plain = study.narrowed(study.is_rival, plain=True)
             series = [family for family in families(s for s in plain.scores if s.measured) if family.is_series]
             shown += self._drawn(f"{study.prefix}main-", family_grids(plain, series))
-        if report.tallies(plotted := [score for family in study.series for score in family.scores]):
-            table = counts_table(report, plotted, report.keyed("main-win-tie-loss"), for_paper=True)
+        if report.tallies(report.scores) and len({score.cell.candidates for score in report.scores}) > 1:
+            table = counts_table(report, report.scores, report.keyed("main-win-tie-loss"), for_paper=True)
             shown.append(paper.table(table, study.prefix))
         yield from self._part("", shown, "the results", findings.comparison_findings(study.ours, report.scores))
 
     def _recovery(self, studies: Sequence[Study]) -> Iterator[str]:
         reports = [study.narrowed(study.is_rival, RECOVERY) for study in studies if study.report.metric is not RECOVERY]
-        parts = [[score for score in report.scores if score.measured] for report in reports]
-        scores, ours = [score for part in parts for score in part], studies[0].ours
+        scores, ours = [score for report in reports for score in report.scores if score.measured], self.studies[0].ours
         if any(score.cell.title == ours for score in scores):
             yield r"\subsection{Recovery of the true labels}"
-            shown = [self.paper.table(summaries.recovery_table(reports[0], parts), "main-")]
+            shown = [self.paper.table(summaries.recovery_table(reports[0], scores), "main-")]
             subject = "how often each method settles on the true label of a training example"
             yield from self._part("", shown, subject, findings.comparison_findings(ours, scores))
 
     def _ablation(self) -> Iterator[str]:
-        if studies := [study for study in self.studies if study.ablation]:
-            table = summaries.ablation_table(studies[0].report, [study.ablation for study in studies])
-            variants = [score for study in studies for score in study.ablation if score.test]
-            changes = [
-                f"“{title}” has {change}."
+        heading = "Ablation"
+        for study in (study for study in self.studies if study.ablation):
+            variants, own_note = [score for score in study.ablation if score.test], study.ablation[0].cell.note
+            changes = listed(
+                f"“{title}” has {change}"
                 for title, own in grouped(variants, lambda score: score.cell.title).items()
                 if (change := varying(own, lambda score: _values(score.cell.variant)))
-            ]
-            notes = grouped(
-                variants, lambda score: score.cell.note.removeprefix(studies[0].ablation[0].cell.note).strip()
             )
-            sentences = [*changes, *notes, *findings.ablation_findings(studies[0].ours, variants)]
-            yield from self._part("Ablation", [self.paper.table(table, "main-")], "the variants", sentences)
+            sentences = [f"{changes}."] if changes else []
+            sentences += [note for score in variants if (note := score.cell.note.removeprefix(own_note).strip())]
+            shown = [self.paper.table(summaries.ablation_table(study.report, study.ablation), study.prefix)]
+            yield from self._part(
+                heading, shown, "the variants", sentences + findings.ablation_findings(study.ours, variants)
+            )
+            heading = ""
 
     def _sensitivity(self) -> Iterator[str]:
         for study in self.studies if "sensitivity" in self.figures else ():
             report = study.narrowed(study.is_own, plain=True)
             blocks = _one_block_each([score for score in report.scores if score.cell.variant and score.measured])
             scores = [score for score in report.scores if score.block in blocks and score.measured]
-            sweeps = sweeps_of(scores)
+            sweeps, first = sweeps_of(scores), [score for score in scores if score.block == blocks[0]]
             drawings = [("sensitivity", sensitivity_figure(report, sweeps))] if sweeps else []
-            drawings += heat_maps(report, [score for score in scores if score.block == blocks[0]])
-            if shown := self._drawn(f"{study.prefix}main-", iter(drawings)):
-                yield from self._part(
-                    "Sensitivity",
-                    shown,
-                    f"the effect of the settings of {self.paper.text([study.ours])}",
-                    findings.sensitivity_findings(sweeps),
-                )
+            lines = [(sweep.key, [*sweep.points.values()]) for sweep in sweeps]
+            lines += [(listed(swept.keys), swept.scores) for swept in swept_scores(first) if len(swept.keys) == 2]
+            if shown := self._drawn(f"{study.prefix}main-", chain(drawings, heat_maps(report, first))):
+                subject = f"the effect of the settings of {self.paper.text([study.ours])}"
+                yield from self._part("Sensitivity", shown, subject, findings.sensitivity_findings(lines))
 
     def _convergence(self) -> Iterator[str]:
         for study in self.studies if "curves" in self.figures else ():
@@ -165,12 +157,12 @@ class Section:
             [score for score in study.narrowed(study.is_rival, TIME).scores if score.measured] for study in studies
         ]
         if any(parts):
-            shown = [self.paper.table(summaries.cost_table(parts), "main-")]
+            shown = [self.paper.table(summaries.cost_table([*chain(*parts)]), "main-")]
             sentences = [sentence for part in parts for sentence in findings.cost_findings(studies[0].ours, part)]
             yield from self._part("Cost", shown, "the training times", sentences)
 
     def _appendix(self, study: Study) -> Iterator[str]:
-        yield rf"\section{{Details: {self._title(study)}}}\suppressfloats[t]"
+        yield rf"\section{{Details: {self._title(study, self.studies)}}}\suppressfloats[t]"
         yield self.paper.text([setup_paragraph(study.report)])
         for table in build_tables(study.report):
             is_repeat = table.is_repeat or table.key == "data-sets" or self.paper.has_shown(table)
@@ -221,7 +213,8 @@ def _ranges(score: Score) -> str:
 
 
 def _own_settings(score: Score) -> str:
-    settings = {} if score.is_external else score.cell.settings
+    """State the settings of a user's method, or those of a built-in one that the command changed."""
+    settings = score.cell.settings if score.cell.provenance else score.cell.variant | score.cell.overrides
     return _values({key: value for key, value in settings.items() if key not in (*TRAINING_KEYS, *searched(score))})
 
 

@@ -1,5 +1,6 @@
 """One experiment as a part of a section."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -35,9 +36,6 @@ class Study:
     def is_own(self, cell: Cell) -> bool:
         return self.report.reference in (cell.method, cell.variant_of)
 
-    def is_ablation(self, cell: Cell) -> bool:
-        return cell.role != "ceiling" and not cell.is_swept and not self.is_rival(cell)
-
     @cached_property
     def headline(self) -> Report:
         return self.narrowed(self.is_rival)
@@ -54,8 +52,16 @@ class Study:
     @cached_property
     def ablation(self) -> list[Score]:
         """Return the variants' scores, after those of the full method on the same blocks."""
-        variants = [score for score in self.report.scores if self.is_ablation(score.cell) and score.measured]
-        full = [score.test.reference for score in variants if score.test and score.test.reference]
+        others = [score for score in self.report.scores if score.measured and not self.is_rival(score.cell)]
+        others = [score for score in others if score.cell.role != "ceiling" and not score.cell.is_swept]
+        # Three variants in the same keys are the points of a sensitivity plot.
+        alike = Counter((score.block, *score.cell.variant) for score in others if score.cell.variant)
+        variants = [score for score in others if alike[score.block, *score.cell.variant] < 3]
+        full = [
+            score.test.reference
+            for score in variants
+            if score.test and score.test.reference and score.test.reference.values
+        ]
         return [*dict.fromkeys(full), *variants] if full else []
 
     @property

@@ -1,23 +1,22 @@
-"""The tables of a section's main text. Those of several studies have a column for each data set of each study."""
+"""The tables of a section's main text."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from statistics import fmean
 
-from pllbench.reporting.bundle.findings import mean_gap, outcomes, seconds_text
+from pllbench.reporting.bundle.findings import mean_gap, mean_of, outcomes, seconds_text
+from pllbench.reporting.families import table_groups
 from pllbench.reporting.frame import Score
 from pllbench.reporting.metrics import RECOVERY
-from pllbench.reporting.notes import clock_notes, mark_legend, marks_of, results_caption
+from pllbench.reporting.notes import UNTESTED, clock_notes, mark_legend, marks_of, results_caption
 from pllbench.reporting.phrases import capitalised, grouped, metric_title
 from pllbench.reporting.pivots import results_table, score_entry
 from pllbench.reporting.report import Report
+from pllbench.reporting.setting_words import without_hash
 from pllbench.reporting.table import BLANK, Column, Entry, Table, counts_entry
 from pllbench.reporting.tables import facts_table
 from pllbench.results.plan import DatasetFacts
 
-Studies = Sequence[Sequence[Score]]
 POOLED = "Where a data set has several candidate settings, the figure is the mean over them."
-UNTESTED = "(k): k more comparisons are untested. They are not ties."
 
 
 def data_table(datasets: Iterable[DatasetFacts]) -> Table:
@@ -29,10 +28,12 @@ def data_table(datasets: Iterable[DatasetFacts]) -> Table:
     return replace(table, caption=caption, columns=columns, sections=[rows])
 
 
-def headline_table(report: Report, scores: Sequence[Score], phrase: str) -> Table:
-    """Return the comparators' results, with the counts against each in a last column."""
+def headline_table(report: Report, scores: Sequence[Score]) -> Table:
+    """Return the comparators' results. With one candidate setting, the counts against each are a last column."""
+    group, *others = table_groups(scores)
+    phrase = "by data set and candidate setting" if others else without_hash(group.phrase)
     table, tallies = results_table(report, scores, report.keyed("main"), phrase, for_paper=True), report.tallies(scores)
-    if not tallies:
+    if others or not tallies:
         return table
     counts = {report.titles[method]: counts_entry(tally) for method, tally in tallies.items()}
     return replace(
@@ -44,72 +45,65 @@ def headline_table(report: Report, scores: Sequence[Score], phrase: str) -> Tabl
     )
 
 
-def recovery_table(report: Report, studies: Studies) -> Table:
-    scores = [score for study in studies for score in study]
-    table = _summary("recovery", "Recovery of the true training labels", studies, _figure)
-    rows = table.sections[0]
-    for column in range(1, len(table.columns)):  # A mean over settings has no bold of its own.
-        means = {
-            index: float(row[column].text.partition("±")[0])
-            for index, row in enumerate(rows)
-            if row[column].text != BLANK
-        }
-        for index, mean in means.items():
-            rows[index][column] = replace(rows[index][column], bold=mean == max(means.values()))
+def recovery_table(report: Report, scores: Sequence[Score]) -> Table:
     caption = [sentence for sentence in results_caption(report, scores) if sentence != RECOVERY.remark]
-    return replace(table, caption=[*caption, *table.caption], notes=mark_legend(scores))
+    return _summary("recovery", "Recovery of the true training labels", caption, scores, _figure)
 
 
-def ablation_table(report: Report, studies: Studies) -> Table:
+def ablation_table(report: Report, scores: Sequence[Score]) -> Table:
     """Return the full method's figures, and under them each variant's with its gap."""
-    scores, ours = [score for study in studies for score in study], report.titles[report.reference]
 
-    def entry(own: list[Score]) -> Entry:
-        figure, gap = _figure(own), mean_gap(own)
+    def entry(own: list[Score], column: list[Score]) -> Entry:
+        figure, gap = _figure(own, column), mean_gap(own)
         return replace(figure, bold=False, text=figure.text + ("" if gap is None else f" ({_signed(gap)})"))
 
-    table = _summary(
-        report.keyed("ablation"), f"{capitalised(metric_title(scores))} of the variants of {ours}", studies, entry
-    )
+    ours = report.titles[report.reference]
+    title = f"{capitalised(metric_title(scores))} of the variants of {ours}"
+    caption = results_caption(report, [replace(score, is_best=False) for score in scores])
+    caption.append(f"In brackets: the gap to {ours}. W/T/L: its wins, ties and losses.")
+    table = _summary(report.keyed("main-ablation"), title, caption, scores, entry)
     for row, own in zip(table.sections[0], grouped(scores, lambda score: score.cell.title).values(), strict=True):
         gap = mean_gap(own)
         row += [Entry(""), Entry("")] if gap is None else [Entry(_signed(gap)), counts_entry(outcomes(own))]
-    caption = results_caption(report, [replace(score, is_best=False) for score in scores])
-    return replace(
-        table,
-        caption=[*caption, f"In brackets: the gap to {ours}. W/T/L: its wins, ties and losses.", *table.caption],
-        columns=[*table.columns, Column("Mean gap", "right"), Column("W/T/L")],
-        notes=mark_legend(scores) + ([UNTESTED] if outcomes(scores)["untested"] else []),
-    )
+    notes = table.notes + ([UNTESTED] if outcomes(scores)["untested"] else [])
+    return replace(table, columns=[*table.columns, Column("Mean gap", "right"), Column("W/T/L")], notes=notes)
 
 
-def cost_table(studies: Studies) -> Table:
-    def entry(own: list[Score]) -> Entry:
-        times = [value for score in own for value in score.values]
-        return Entry(seconds_text(fmean(times)) if times else BLANK)
-
-    table = _summary("cost", "Seconds for one run, with its search", studies, entry)
+def cost_table(scores: Sequence[Score]) -> Table:
+    title = "Seconds for one run, with its search"
+    table = _summary("cost", title, [], scores, lambda own, column: Entry(seconds_text(mean_of(own))))
     columns = [table.columns[0], *(replace(column, align="right") for column in table.columns[1:])]
-    return replace(table, columns=columns, notes=clock_notes([score for study in studies for score in study]))
+    return replace(table, columns=columns, notes=clock_notes(scores))
 
 
-def _summary(key: str, title: str, studies: Studies, entry: Callable[[list[Score]], Entry]) -> Table:
-    columns = [own for study in studies for own in grouped(study, lambda score: score.cell.dataset).values()]
-    cells = [grouped(column, lambda score: score.cell.title) for column in columns]
+def _summary(
+    key: str,
+    title: str,
+    caption: list[str],
+    scores: Sequence[Score],
+    entry: Callable[[list[Score], list[Score]], Entry],
+) -> Table:
+    """Return a table of measured scores with a column for each data set. `entry` gets a cell's and its column's."""
+    columns = grouped(scores, lambda score: score.data.title)
+    cells = grouped(scores, lambda score: (score.cell.title, score.data.title))
     rows = [
-        [Entry(name), *(entry(column[name]) if name in column else Entry(BLANK) for column in cells)]
-        for name in dict.fromkeys(score.cell.title for study in studies for score in study)
+        [
+            Entry(row),
+            *(entry(cells[row, name], own) if (row, name) in cells else Entry(BLANK) for name, own in columns.items()),
+        ]
+        for row in grouped(scores, lambda score: score.cell.title)
     ]
-    caption = [POOLED] if any(len(own) > 1 for column in cells for own in column.values()) else []
-    return Table(key, title, caption, [Column("Method"), *(Column(own[0].data.title) for own in columns)], [rows])
+    caption = caption + ([POOLED] if len(cells) < len(scores) else [])
+    return Table(key, title, caption, [*map(Column, ["Method", *columns])], [rows], mark_legend(scores))
 
 
-def _figure(scores: list[Score]) -> Entry:
-    means = [score.mean for score in scores if score.mean is not None]
-    if len(scores) == 1 or not means:
-        return score_entry(scores[0])
-    partial = [f"({len(means)}/{len(scores)} settings)"] if len(means) < len(scores) else []
-    return Entry(f"{fmean(means):.2f}", marks=" ".join([*marks_of(scores), *partial]))
+def _figure(own: list[Score], column: list[Score]) -> Entry:
+    rows = grouped(column, lambda score: score.cell.title).values()
+    if (most := max(map(len, rows))) == 1:
+        return score_entry(own[0])
+    best = max(round(mean_of(row), 2) for row in rows if len(row) == most)
+    marks = marks_of(own) + ([f"({len(own)} of {most} settings)"] if len(own) < most else [])
+    return Entry(f"{mean_of(own):.2f}", len(own) == most and round(mean_of(own), 2) == best, " ".join(marks))
 
 
 def _signed(gap: float) -> str:
