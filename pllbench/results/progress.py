@@ -51,7 +51,8 @@ def measure_progress(experiment: Experiment, store: RunStore) -> Progress:
                 states.setdefault(run.key, "stale")
                 continue
             if record and record.finished:
-                state, seconds = record.status, record.seconds if record.status == "ok" else None
+                is_timed_here = record.status == "ok" and not record.is_shipped
+                state, seconds = record.status, record.seconds if is_timed_here else None
             elif claim:
                 state, unfinished[run.key] = "running", cell
                 if claim.seconds_left and claim.share < 1:
