@@ -109,8 +109,16 @@ def unlisted_outputs(folder: Path) -> list[str]:
     return [path.relative_to(folder).as_posix() for path in walk(folder)] if is_default else []
 
 
+def dataset(fields: Fields) -> Fields:
+    """Make a recipe of the columns that an import of format 1 kept."""
+    if "columns" in fields["source"]:
+        fields["source"]["recipe"] = {"columns": fields["source"].pop("columns")}
+    return fields
+
+
 def model_header(fields: Fields) -> Fields:
-    """Switch off a `routing_gradient` that did nothing, which TERIAL now refuses."""
+    """Make a recipe of the columns, and switch off a `routing_gradient` that did nothing, which TERIAL now refuses."""
+    fields.setdefault("recipe", {"columns": fields.get("columns", [])})
     settings = fields["settings"]
     if settings.get("routing_gradient") and "routed" not in (settings.get("loss_on"), settings.get("independence_of")):
         settings["routing_gradient"] = False
@@ -118,8 +126,8 @@ def model_header(fields: Fields) -> Fields:
 
 
 def estimator(state: Fields) -> Fields:
-    """Add `tune`, which the earliest estimators lack."""
-    return {"tune": None} | state
+    """Add the categories, and `tune`, which the earliest estimators lack."""
+    return {"tune": None, "_categories": {}} | state
 
 
 def fitted_model(packed: bytes) -> Fields:

@@ -11,6 +11,10 @@ from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from torch import Tensor
 
+from pllbench.data.importing.features import categories_of, indicators, is_nominal, kind_of
+from pllbench.data.importing.leaks import FEWEST_ROWS
+from pllbench.data.importing.numerals import NO_NUMBER
+from pllbench.data.importing.text import TEXT, Column
 from pllbench.errors import InputError
 
 CANDIDATE_FORMS = "Give a matrix of zeros and ones with a column per label, or one set of labels per row, as in {0, 3}."
@@ -20,12 +24,39 @@ class ArrayError(InputError, ValueError, TypeError):
     """A bad array. It is also a `ValueError` and a `TypeError`, which scikit-learn's tools expect."""
 
 
-def read_features(given: Any) -> np.ndarray:
-    """Return the features as float64 n×d, or as uint8 N×C×H×W."""
+def find_categories(given: Any) -> dict[int, list[str]]:
+    """Return the values of each nominal column of a table, by its position. Free text has none, and so is left out."""
+    categories = {}
+    for index, (_, column) in enumerate(_as_table(given).items()):
+        is_declared, values = isinstance(column.dtype, pd.CategoricalDtype), column.dropna()
+        if is_declared or (values.dtype.kind == "O" and any(isinstance(value, str) for value in values)):
+            cells = _cells(column)
+            if is_declared or kind_of(cells) != "numbers":
+                is_kept = is_declared or len(values) < FEWEST_ROWS or is_nominal(cells.counts)
+                categories[index] = categories_of(cells.counts, is_declared) if is_kept else []
+    return categories
+
+
+def feature_count(given: Any, features: np.ndarray) -> int:
+    """Return the number of features as the user counts them, with one for a nominal column."""
+    return _as_table(given).shape[1] or features[0].size
+
+
+def read_features(given: Any, categories: dict[int, list[str]]) -> np.ndarray:
+    """Return float64 n×d, with NaN for a missing cell and an indicator for each category, or uint8 N×C×H×W."""
     try:
-        features = check_array(_plain(given), dtype=[np.float64, np.uint8], allow_nd=True, order="C", input_name="X")
+        if (table := pd.DataFrame(given) if categories else _as_table(given)).shape[1]:
+            blocks = [
+                indicators(_cells(column), categories[index]) if index in categories else _numbers(column)
+                for index, (_, column) in enumerate(table.items())
+            ]
+            given = np.column_stack(blocks)
+        rules = {"dtype": [np.float64, np.uint8], "allow_nd": True, "order": "C", "ensure_all_finite": "allow-nan"}
+        features = check_array(_plain(given), input_name="X", **rules)
     except (TypeError, ValueError) as error:
-        raise ArrayError(f"X must hold finite numbers, with a row or an image for each example. {error}") from None
+        raise ArrayError(
+            f"X must hold finite numbers or categories, with a row or an image for each example. {error}"
+        ) from None
     return features.astype(np.float64, copy=False) if features.ndim == 2 else _images(features)
 
 
@@ -44,7 +75,7 @@ def read_candidates(given: Any) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _holds_single_labels(given: Any) -> bool:
-    """Tell whether this is a vector or a single column, and so no matrix of candidates."""
+    """Return whether it is a vector or a single column, which is too narrow for a matrix of candidates."""
     with suppress(ValueError):
         return (
             _label_collections(given) is None
@@ -69,6 +100,30 @@ def _plain(given: Any) -> Any:
     return given.toarray() if issparse(given) else given
 
 
+def _as_table(given: Any) -> pd.DataFrame:
+    """Return a table that has other columns than NumPy's numbers, and else an empty one."""
+    if isinstance(given, pd.DataFrame):
+        is_plain = all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in given.dtypes)
+        return pd.DataFrame() if is_plain else given
+    values = np.array(given, object) if isinstance(given, list) else given
+    if isinstance(values, np.ndarray) and values.ndim == 2 and values.dtype.kind in "OU":
+        return pd.DataFrame(values) if any(isinstance(value, str) for value in values.flat) else pd.DataFrame()
+    return pd.DataFrame()
+
+
+def _cells(column: pd.Series) -> Column:
+    texts = ["" if is_missing else str(value).strip() for value, is_missing in zip(column, column.isna(), strict=True)]
+    return Column(0, "", "", np.array(texts, TEXT), [""] if isinstance(column.dtype, pd.CategoricalDtype) else None)
+
+
+def _numbers(column: pd.Series) -> np.ndarray:
+    if column.dtype.kind in "mMc":
+        raise TypeError(f"The column {column.name!r} holds {column.dtype}. Turn it into real numbers, or drop it.")
+    if column.dtype.kind == "O":
+        column = pd.to_numeric(column.mask(column.astype(str).str.strip().str.casefold().isin(NO_NUMBER)))
+    return column.to_numpy(float, na_value=np.nan)
+
+
 def _images(images: np.ndarray) -> np.ndarray:
     if images.ndim > 4 or (images.dtype != np.uint8 and (images != images.clip(0, 255).round()).any()):
         raise ArrayError(
@@ -83,7 +138,7 @@ def _images(images: np.ndarray) -> np.ndarray:
 
 
 def _label_collections(given: Any) -> list[Any] | None:
-    """Return the rows if they list labels. Lists of numbers that are all of one length are a matrix instead."""
+    """Return the rows, if they list labels. Lists of numbers that are all of one length are the rows of a matrix."""
     if not isinstance(given, list | tuple | pd.Series | np.ndarray) or getattr(given, "ndim", 1) != 1:
         return None
     rows = list(given)

@@ -27,9 +27,10 @@ def split_rows(dataset: Dataset, fold: int = 0, folds: int = 5, seed: int = 0) -
             raise InputError(f"{info.name} has a fixed test part, and so no fold {fold}. Leave `fold` out.")
         return fixed_split(info.examples, info.test_examples)
     fold, folds = whole_number(fold, "fold", 0), whole_number(folds, "folds", 2)
-    if not fold < folds <= info.examples:
-        raise InputError(f"There is no fold {fold} of {folds}. Keep to fold < folds <= {info.examples}, the rows.")
-    return fold_split(info.examples, folds, fold, whole_number(seed, "seed", 0))
+    items, what = (sum(info.items.values()), "items") if info.items else (info.examples, "rows")
+    if not fold < folds <= items:
+        raise InputError(f"There is no fold {fold} of {folds}. Keep to fold < folds <= {items}, the {what}.")
+    return fold_split(info.examples, folds, fold, whole_number(seed, "seed", 0), dataset.groups)
 
 
 def make_candidates(spec: str, labels: ArrayLike, classes: int | None = None, seed: int = 0) -> np.ndarray:

@@ -9,10 +9,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from pllbench import upgrade
 from pllbench.api.arguments import texts, whole_number
-from pllbench.api.arrays import ArrayError, read_candidates, read_features
+from pllbench.api.arrays import ArrayError, feature_count, find_categories, read_candidates, read_features
 from pllbench.api.process_state import borrowed_process
 from pllbench.api.saved_models import load_model, save_model
 from pllbench.data.dataset import DatasetInfo
+from pllbench.data.importing.items import copies
 from pllbench.errors import InputError
 from pllbench.external.loading import load_method
 from pllbench.fitting.learner import ClassicalLearner, Learner
@@ -39,7 +40,8 @@ class PartialLabelClassifier(ClassifierMixin, BaseEstimator):
 
     Further keywords are the method's settings and, for a deep method, training keys such as `epochs` and `lr`. What
     is left out is as in the `paper` protocol. `tune=N` tries N settings of the keys that are not given, and takes
-    the one with the best covering rate on held-out rows. Features are standardised on the training rows.
+    the one with the best covering rate on held-out rows. Features are standardised on the training rows, whose
+    mean fills a missing cell. A table's nominal columns become indicators.
     """
 
     classes_: np.ndarray  # The label of each column of the candidates, and of `predict_proba`.
@@ -75,9 +77,14 @@ class PartialLabelClassifier(ClassifierMixin, BaseEstimator):
 
         `y` and `candidates` are two names for the candidate sets. A method that declines raises `NotApplicable`.
         """
-        features, (matrix, classes) = read_features(X), read_candidates(y if candidates is None else candidates)
+        categories = find_categories(X)
+        features, (matrix, classes) = (
+            read_features(X, categories),
+            read_candidates(y if candidates is None else candidates),
+        )
         _check_sizes(features, matrix)
-        train_set = TrainingData(features, np.arange(len(features)), matrix, (whole_number(self.seed, "seed", 0), 0))
+        trial, groups = (whole_number(self.seed, "seed", 0), 0), copies(features, len(classes)) if self.tune else None
+        train_set = TrainingData(features, np.arange(len(features)), matrix, trial, groups=groups)
         device = resolve_devices(texts(self.device and str(self.device), "device"))[0]
         with borrowed_process(device):
             learner = _learner(load_method(self.method), self._settings, self.tune, train_set)
@@ -87,8 +94,8 @@ class PartialLabelClassifier(ClassifierMixin, BaseEstimator):
             if self._saved and isinstance(model, DeepModel):  # So that a pickled copy predicts to the last bit alike.
                 self._model = load_model(self._saved)
                 cast(DeepModel, self._model).network.to(device)
-        self._shape, self._columns = features.shape[1:], _columns(X)
-        self.classes_, self.n_features_in_ = classes, features[0].size
+        self._shape, self._columns, self._categories = features.shape[1:], _columns(X), categories
+        self.classes_, self.n_features_in_ = classes, feature_count(X, features)
         self.disambiguated_labels_ = classes[model.recovered]
         self.settings_ = {
             key: str(value) if isinstance(value, str) else value for key, value in learner.resolved.items()
@@ -118,7 +125,7 @@ class PartialLabelClassifier(ClassifierMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
 
     def predict(self, X: Any) -> np.ndarray:
@@ -140,14 +147,15 @@ class PartialLabelClassifier(ClassifierMixin, BaseEstimator):
 
     def _like_training_rows(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        features, columns = read_features(X), _columns(X)
+        columns = _columns(X)
+        if len(columns) == len(self._columns) and columns != self._columns:
+            raise ArrayError("X's columns differ from those in fit. Give the same ones, in the same order.")
+        features = read_features(X, self._categories)
         if features.shape[1:] != self._shape:
             raise ArrayError(
-                f"X has {features[0].size} features, but {type(self).__name__} is expecting {self.n_features_in_} "
-                f"features as input. Turn the shape {features.shape[1:]} into {self._shape}, as in fit."
+                f"X has {feature_count(X, features)} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input. Turn the shape {features.shape[1:]} into {self._shape}."
             )
-        if columns and self._columns and columns != self._columns:
-            raise ArrayError("X's columns differ from those in fit. Give the same ones, in the same order.")
         return features
 
 

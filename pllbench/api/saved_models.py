@@ -4,6 +4,7 @@ import io
 from contextlib import suppress
 from typing import Any
 
+from pllbench.data.recipe import Recipe
 from pllbench.errors import InputError
 from pllbench.external.shipping import describe_code, described_backbone, described_method
 from pllbench.fitting.learner import DeepLearner, Learner
@@ -20,7 +21,7 @@ def save_model(learner: Learner, train_set: TrainingData, model: FittedModel) ->
     """Return None for a user's method that a model file cannot hold. That model is pickled as it is, on the CPU."""
     with suppress(InputError):
         classes = [str(number) for number in range(train_set.candidates.shape[1])]
-        saved: SavedModel = {"file": model_file(learner, train_set, model, classes, []).to_bytes()}
+        saved: SavedModel = {"file": model_file(learner, train_set, model, classes, Recipe()).to_bytes()}
         if learner.method.is_user_code:
             saved["method"] = describe_code(learner.method)
         if isinstance(learner, DeepLearner):

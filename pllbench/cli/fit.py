@@ -1,15 +1,14 @@
 """`pllbench fit`: one model for a data set, with no use of true labels."""
 
-import csv
 import math
 import shlex
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from pllbench.cli.options import ListCommand, ListOption, folder_options, notify
+from pllbench.cli.predict import id_heading, print_csv
 from pllbench.errors import InputError
 
 if TYPE_CHECKING:
@@ -57,6 +56,7 @@ def fit(dataset: str, method: str, out: Path, device: str | None, data_dir: Path
     store = DataStore(data_dir)
     store.verify(name := store.resolve(dataset))
     data, source, classes = store.load(name), store.source(name), store.class_names(name)
+    recipe = store.recipe(name)
     if data.candidates is None:
         raise InputError(
             f"{name} has no candidate sets of its own. Import a file that has them, or use `pllbench run`."
@@ -67,19 +67,20 @@ def fit(dataset: str, method: str, out: Path, device: str | None, data_dir: Path
     device = resolve_devices((device,) if device else ())[0]
     out.parent.mkdir(parents=True, exist_ok=True)  # A bad path should not cost a training.
     rows = np.arange(data.info.examples - data.info.test_examples)
-    train_set = TrainingData(data.features, rows, data.candidates[rows], (asked["seed"], 0))
+    train_set = TrainingData(data.features, rows, data.candidates[rows], (asked["seed"], 0), groups=data.groups)
     notify(f"Fitting {learner.method.name} on {len(rows):,} rows of {name}.")
     with method_errors(learner.method):
         learner, model = fit_single(learner, train_set, device)
         confidences = model.confidences(data.features[model.rows], data.candidates[model.rows])
-        file = model_file(learner, train_set, model, classes, source.get("columns", []))
+        file = model_file(learner, train_set, model, classes, recipe)
     file.write(out)
 
-    numbers = source.get("rows") or range(1, len(rows) + 1)
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(["row", "label", "confidence"])
-    for row, label, confidence in zip(model.rows, model.recovered, confidences, strict=True):
-        writer.writerow([numbers[row], classes[label], "" if math.isnan(confidence) else f"{confidence:.6f}"])
+    names = {"row": source.get("rows") or range(1, len(rows) + 1)}
+    names |= {id_heading(recipe.id_column): source["ids"]} if "ids" in source else {}
+    columns = {heading: [values[row] for row in model.rows] for heading, values in names.items()}
+    columns["label"] = [classes[label] for label in model.recovered]
+    columns["confidence"] = ["" if math.isnan(each) else f"{each:.6f}" for each in confidences]
+    print_csv(list(columns), zip(*columns.values(), strict=True))
     if selection := model.selection:
         chosen = selection.chosen
         values = chosen.settings | ({"epoch": chosen.epoch} if chosen.epoch else {})

@@ -10,7 +10,7 @@ from pllbench.cli.options import folder_options, notify
 
 if TYPE_CHECKING:
     from pllbench.data.dataset import DatasetInfo
-    from pllbench.data.importing.model import Imported
+    from pllbench.data.importing import Imported
 
 
 @click.command("import", short_help="Add a data set of your own, from a file or a folder of images.")
@@ -22,6 +22,10 @@ if TYPE_CHECKING:
     help="The features' variable, or TRAIN,TEST. For CSV, the columns: a,b,c or FIRST:LAST.",
 )
 @click.option("--exclude", metavar="NAMES", help="Feature columns to leave out. Without headings, by number from 1.")
+@click.option("--keep", metavar="NAMES", help="Feature columns to keep, though they look like ids or like the labels.")
+@click.option(
+    "--group", metavar="COLUMN|none", help="The subject whose rows stay in one fold, or 'none'. Default: detected."
+)
 @click.option(
     "--candidates", metavar="NAMES", help="The candidate sets' variable or column, annotators' columns, or 'none'."
 )
@@ -32,7 +36,9 @@ if TYPE_CHECKING:
     type=click.Choice(["n-by-q", "q-by-n"]),
     help="How the label matrices lie, when there are as many classes (q) as examples (n).",
 )
-@click.option("--missing", metavar="TEXT", help="What a table writes for no class, such as NA. '': only empty cells.")
+@click.option(
+    "--missing", metavar="TEXT", help="What a table writes for a missing cell, such as NA. '': only empty cells."
+)
 @click.option("--encoding", metavar="NAME", help="Of a text file, such as cp1252 or shift-jis. Default: detected.")
 @click.option(
     "--size",
@@ -43,11 +49,11 @@ if TYPE_CHECKING:
 @click.option("--flatten", is_flag=True, help="Take an array of images as rows of features.")
 @folder_options
 def import_(file: Path, name: str, data_dir: Path, runs_dir: Path, **flags: Any) -> None:
-    """Add a data set of your own, from a .mat, .npz, CSV, TSV or ARFF file, or from a folder of images.
+    """Add a data set of your own, from a .mat, .npz, CSV, .xlsx, ARFF, KEEL or LIBSVM file, or a folder of images.
 
     The features, candidate sets and true labels are found by their names, shapes and values. A file that can be read
     in two ways is refused, with the options that settle it. A folder has a subfolder for each class, or one CSV
-    that lists its images.
+    that lists its images. Votes on one item become its candidate set, and its other rows stay in one fold.
 
     \b
       pllbench import birds.mat --name birds
@@ -55,14 +61,14 @@ def import_(file: Path, name: str, data_dir: Path, runs_dir: Path, **flags: Any)
       pllbench import votes.csv --name votes --candidates annotator1:annotator3
       pllbench import photos --name photos --size 64
     """
-    from pllbench.data.importing import read_data_file
-    from pllbench.data.importing.model import ImportOptions
+    from pllbench.data.identify import is_published
+    from pllbench.data.importing import ImportOptions, read_data_file
     from pllbench.data.importing.naming import check_name, shadow_notice
     from pllbench.data.store import DataStore
 
     store = DataStore(data_dir)
     check_name(name, store)
-    data = read_data_file(file, ImportOptions(**flags))
+    data = read_data_file(file, ImportOptions(**flags, is_published=is_published(file)))
     with store.lock(name):
         check_name(name, store)  # Another import may have taken it meanwhile.
         info = store.save(
@@ -74,8 +80,8 @@ def import_(file: Path, name: str, data_dir: Path, runs_dir: Path, **flags: Any)
             candidates=data.candidates,
             classes=data.classes,
             test_examples=data.test_examples,
-            source={"file": click.format_filename(file.name), "roles": data.roles, "classes": data.class_names}
-            | _places(data),
+            source={"file": click.format_filename(file.name)} | _source(data),
+            groups=data.groups,
         )
     click.echo(f"Imported '{name}' from {click.format_filename(file)}")
     for heading, fact in _facts(info, data).items():
@@ -86,13 +92,18 @@ def import_(file: Path, name: str, data_dir: Path, runs_dir: Path, **flags: Any)
     notify(f"Next: {shlex.join(['pllbench', 'run', '--datasets', name, *folder])}")
 
 
-def _places(data: "Imported") -> dict[str, object]:
-    """Return where the features and the training rows lay in the file, unless they were simply its first."""
-    places: dict[str, list[str | int]] = {"columns": list(data.feature_names), "rows": list(data.row_numbers)}
-    return {key: values for key, values in places.items() if values != list(range(1, len(values) + 1))}
+def _source(data: "Imported") -> dict[str, object]:
+    """Return what is stored beside the arrays: the recipe, and what the user calls the classes and training rows."""
+    source: dict[str, object] = {"roles": data.roles, "classes": data.class_names}
+    source["recipe"] = data.recipe.model_dump(exclude_defaults=True)
+    if (rows := data.row_numbers[~data.is_test].tolist()) != list(range(1, len(rows) + 1)):
+        source["rows"] = rows
+    return source if data.ids is None else source | {"ids": data.ids[~data.is_test].tolist()}
 
 
 def _facts(info: "DatasetInfo", data: "Imported") -> dict[str, object]:
+    import numpy as np
+
     from pllbench.data.dataset import UNKNOWN_LABEL
     from pllbench.data.importing.messages import shape_text
 
@@ -103,10 +114,16 @@ def _facts(info: "DatasetInfo", data: "Imported") -> dict[str, object]:
     else:
         facts["mean set size"] = f"{info.mean_candidates:.2f}"
         if info.has_labels:
-            facts["labels outside their set"] = data.labels_outside
+            facts["labels outside their set"] = int(data.is_outside.sum())
     facts["split"] = "none, so runs use cross-validation"
     if info.test_examples:
         facts["split"] = f"{info.examples - info.test_examples} training and {info.test_examples} test examples"
+    if info.items:
+        facts["items"] = f"{sum(info.items.values())}, whose rows stay in one fold (--group none parts them)"
+    if missing := 0 if info.has_images else int(np.isnan(data.columns()).sum()):
+        facts["missing cells"] = f"{missing}, filled from each trial's training rows"
+    if data.recipe.categories:
+        facts["nominal columns"] = f"{len(data.recipe.categories)}, with a feature for each of their values"
     if not info.has_labels:
         facts["true labels"] = "none"
     elif unknown := int((data.labels == UNKNOWN_LABEL).sum()):

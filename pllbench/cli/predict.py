@@ -1,7 +1,10 @@
 """`pllbench predict`: a saved model on the rows of a new file."""
 
 import csv
+import itertools
+import re
 import sys
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -32,11 +35,12 @@ def predict(
     encoding: str | None,
     **folders: Path,
 ) -> None:
-    """Apply a model from `pllbench fit` to a CSV, TSV, ARFF, .mat or .npz file.
+    """Apply a model from `pllbench fit` to a file of any format that `import` takes, an image or a folder of images.
 
-    Columns are matched by name, and others are ignored. Prints CSV: the row, its prediction, and a probability for
-    each class.
+    It is read as the imported file was. Columns are matched by name, and others are ignored. Prints CSV: the row,
+    its id, its prediction, and a probability for each class.
     """
+    from pllbench.data.importing import ImportOptions
     from pllbench.data.importing.new_rows import read_new_rows
     from pllbench.fitting.model_file import read_model_file
     from pllbench.fitting.single import method_errors
@@ -45,14 +49,27 @@ def predict(
     header = saved.header
     with within(str(model)):
         method_class = _method(header, method)
-    rows = read_new_rows(file, header.shape, header.columns, features, encoding)
+    rows = read_new_rows(file, header.shape, header.recipe, ImportOptions(features=features, encoding=encoding))
     with within(str(model)), method_errors(method_class):
-        fitted = saved.restore(method_class, backbone)
-        labels, probabilities = fitted.predict(rows), fitted.probabilities(rows)
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(["row", "prediction", *(f"p({name})" for name in header.classes)])
-    for number, (label, shares) in enumerate(zip(labels, probabilities, strict=True), 1):
-        writer.writerow([number, header.classes[label], *(f"{share:.6f}" for share in shares)])
+        fitted = saved.restore_unchanged(method_class, backbone)
+        labels, probabilities = fitted.predict(rows.features), fitted.probabilities(rows.features)
+    headings = ["row", *map(id_heading, rows.ids), "prediction", *(f"p({name})" for name in header.classes)]
+    lines = zip(labels, probabilities, rows.numbers, *rows.ids.values(), strict=True)
+    print_csv(
+        headings, ([*names, header.classes[label], *(f"{p:.6f}" for p in shares)] for label, shares, *names in lines)
+    )
+
+
+def id_heading(name: str) -> str:
+    """Return the heading of the user's id column, which must differ from those of the other columns."""
+    return "id" if name in ("", "row", "label", "confidence", "prediction", "column 1") else name
+
+
+def print_csv(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print a table. An apostrophe keeps a spreadsheet from running a cell as a formula."""
+    writer, is_formula = csv.writer(sys.stdout, lineterminator="\n"), re.compile(r"(?![-+]\d*\.?\d+\Z)\s*[-+=@]").match
+    for row in itertools.chain([headings], rows):
+        writer.writerow([f"'{cell}" if is_formula(str(cell)) else cell for cell in row])
 
 
 def _method(header: "Header", given: str | None) -> "type[Method]":
@@ -67,6 +84,10 @@ def _method(header: "Header", given: str | None) -> "type[Method]":
     method = load_method(given) if given else BUILT_IN_SPECS[header.method].method
     if method.name != header.method:
         raise InputError(f"it was fitted with {header.method}, and --method names {method.name}. Correct --method.")
-    if (method.version, method.code_hash) != (header.version, header.code_hash):
+    if method.code_hash != header.code_hash:
+        raise InputError(
+            f"the code of {method.name} has changed since it was fitted. Restore the code, or fit it again."
+        )
+    if method.version != header.version:
         notify(f"Warning: {method.name} has changed since the model was fitted. Fit it again to be sure of the result.")
     return method

@@ -41,8 +41,9 @@ def score(
 ) -> None:
     """Add predictions that were made outside pllbench to an experiment, as a row.
 
-    Each file (.mat, .npz, .npy, .csv or .txt) is named after a trial that `pllbench export` wrote. It holds a label,
-    or a score for each class, for every test row in the exported order. Headings say which column is which.
+    Each file (.mat, .npz, .npy, .csv, .txt or .xlsx) is named after a trial that `pllbench export` wrote. It holds a
+    class's number or name, or a score for each class, for every test row in the exported order. Headings say which
+    column is which.
     """
     from pllbench.data.store import DataStore
     from pllbench.exchange.prediction_files import match_files

@@ -384,3 +384,24 @@ _ENTRIES = (
 )
 
 CATALOGUE: dict[str, CatalogueEntry] = {entry.name: entry for entry in _ENTRIES}
+
+# Content hashes. An import with one of them is that set, and keeps its published folds though some rows repeat.
+PUBLISHED_CONTENT = {
+    "59a8b9a23adceee8863b3cf886cde5f7",  # abalone
+    "282b10e10cc6d576243bb43d3bff94f4",  # birdsong
+    "f0d1598a32ee3a13bb5db78cec1cda4a",  # dermatology
+    "28f2e76b4227d327140182e9c84d4579",  # digits
+    "400f1b97cfb45bf7f5b8697d34e7364b",  # ecoli
+    "bd6429a4598f6f20265b0a26c3e37e14",  # fgnet
+    "f279dbf281f3e65a47c97c9e356c56f2",  # fmnist
+    "79d8c067361da4f705ac751ad3f35504",  # glass
+    "4d92316fd40ea52dfc30b0e39194dc95",  # italian
+    "a8a0ab74cb8e87ffa338256ea770c82f",  # leaves
+    "d02c9a9bc79b35fe7608582509d75e8b",  # lost
+    "4ba537f0b35c96e6cff6c530c89da94e",  # mnist
+    "fbb1a1f5122089307e5b0dd5fca7cca1",  # msrcv2
+    "f44de4d695ff4fc62ab16fe85ac3c150",  # music
+    "fb1ce02dad162faf9a66cc6f576e48b2",  # segment
+    "4b16c8099ce5b432ddf95746ca290810",  # vehicle
+    "263d9aa7ea0b34d0d9d64abae73c4a20",  # yeast
+}

@@ -27,6 +27,8 @@ class DatasetInfo(BaseModel):
     mean_candidates: float | None  # Over the rows that have candidate sets.
     content_hash: str  # Of the arrays and the split alone: not of the name, nor of the file they came from.
     has_labels: bool = True
+    groups_hash: str = ""  # Of the rows' items, which decide the folds and are no part of the content.
+    items: dict[int, int] = {}  # Where rows are grouped: how many items have each number of training rows.
     is_users: bool = Field(default=False, exclude=True)  # Not from the catalogue. The store works it out.
 
     @property
@@ -52,6 +54,7 @@ def kind_of(shape: tuple[int, ...], has_candidates: bool) -> Kind:
 @dataclass(frozen=True)
 class Dataset:
     info: DatasetInfo
-    features: np.ndarray  # uint8 N×C×H×W, or float64 n×d.
+    features: np.ndarray  # uint8 N×C×H×W, or float64 n×d with NaN for a missing cell.
     labels: np.ndarray  # int64. Training rows beside a fixed test part may be UNKNOWN_LABEL.
     candidates: np.ndarray | None  # bool n×q. Rows of a fixed test part may be empty.
+    groups: np.ndarray | None = None  # int64. Rows with one number are one item, and stay in one fold.

@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from pllbench.data import archives
+from pllbench.data.catalogue import CATALOGUE
 from pllbench.data.entries import PartialLabelEntry, PublishedFile
-from pllbench.data.importing import read_data_file
-from pllbench.data.importing.model import Imported
+from pllbench.data.importing import Imported, ImportOptions, read_data_file
 from pllbench.errors import InputError
 
 PARTIAL_LABEL_SUFFIXES = (".mat", ".rar", ".zip")
@@ -41,6 +43,12 @@ def read_published(path: Path, file: PublishedFile) -> bytes:
     raise InputError(f"{path} does not have the published hash of {file.name}.")
 
 
+def is_published(path: Path) -> bool:
+    """Return whether a file is the .mat file of one of the catalogue's sets."""
+    blobs = {f"git:{entry.blob}" for entry in CATALOGUE.values() if isinstance(entry, PartialLabelEntry)}
+    return path.suffix.lower() == ".mat" and path.is_file() and checksum(path, "git") in blobs
+
+
 class MatFile(NamedTuple):
     data: Imported
     checksum: str
@@ -69,13 +77,15 @@ def _read_mat(path: Path, entry: PartialLabelEntry, needs_hash: bool) -> MatFile
     is_known = checksum(path, "git") == f"git:{entry.blob}"
     if needs_hash and not is_known:
         raise InputError(f"{path} does not have the known hash of {entry.title}.")
-    data = read_data_file(path)
+    data = read_data_file(path, ImportOptions(is_published=True))
     found, published = (*data.features.shape, data.classes), (entry.examples, *entry.shape, entry.classes)
     differs = found[::2] != published[::2] if entry.features_may_differ else found != published
     if differs and not is_known:
         problem = f"has {found} examples, features and classes, where {entry.title} has {published}"
     elif data.candidates is None:
         problem = "has no candidate sets"
+    elif np.isnan(data.features).any():
+        problem = "has missing cells"
     elif data.test_examples:
         problem = f"is split into training and test rows, which {entry.title} is not"
     else:

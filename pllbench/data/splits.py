@@ -1,5 +1,6 @@
 """Training and test rows. No split looks at a label."""
 
+import heapq
 import math
 from typing import NamedTuple
 
@@ -19,10 +20,25 @@ def fixed_split(examples: int, test_examples: int) -> Split:
     return Split(np.arange(examples - test_examples), np.arange(examples - test_examples, examples))
 
 
-def fold_split(examples: int, folds: int, fold: int, seed: int) -> Split:
-    """Return one fold of a shuffled, unstratified cross-validation. The folds' sizes differ by one row at most."""
-    order = np.random.default_rng(derive_seed(seed, "split")).permutation(examples)
-    return Split(np.sort(np.delete(order, np.s_[fold::folds])), np.sort(order[fold::folds]))
+def fold_split(examples: int, folds: int, fold: int, seed: int, groups: np.ndarray | None = None) -> Split:
+    """Return one fold of a shuffled, unstratified cross-validation. Rows of one of the `groups` stay together."""
+    items, sizes = np.unique(np.arange(examples) if groups is None else groups, False, True, True)[1:]
+    order = np.random.default_rng(derive_seed(seed, "split")).permutation(len(sizes))
+    order = order[np.argsort(-sizes[order], kind="stable")]
+    is_tested = np.isin(items, order[deal(sizes[order], folds) == fold])
+    return Split(np.flatnonzero(~is_tested), np.flatnonzero(is_tested))
+
+
+def deal(sizes: np.ndarray, folds: int) -> np.ndarray:
+    """Return a fold for each item of these falling sizes. Each goes to the fold with the fewest rows so far."""
+    if sizes[0] == 1:
+        return np.arange(len(sizes)) % folds
+    loads, dealt = [(0, fold) for fold in range(folds)], []
+    for size in sizes.tolist():
+        rows, fold = loads[0]
+        heapq.heapreplace(loads, (rows + size, fold))
+        dealt.append(fold)
+    return np.array(dealt)
 
 
 def with_fewer_rows(split: Split, train_examples: int | None) -> Split:
@@ -41,6 +57,11 @@ def validation_folds(examples: int, folds: int, once: bool = False) -> tuple[int
     return folds, min(folds, math.ceil(ENOUGH_VALIDATION_ROWS / (examples // folds)))
 
 
-def validation_splits(examples: int, folds: int, seed: int, once: bool = False) -> list[Split]:
+def validation_splits(
+    examples: int, folds: int, seed: int, once: bool = False, groups: np.ndarray | None = None
+) -> list[Split]:
+    """Return the inner folds. A lone item cannot be held out, and is split by its rows."""
     folds, used = validation_folds(examples, folds, once)
-    return [fold_split(examples, folds, fold, seed) for fold in range(used)]
+    if groups is None or (items := len(np.unique(groups))) == 1:
+        return [fold_split(examples, folds, fold, seed) for fold in range(used)]
+    return [fold_split(examples, min(folds, items), fold, seed, groups) for fold in range(min(used, items))]

@@ -14,15 +14,17 @@ import numpy as np
 from filelock import BaseFileLock, FileLock
 from pydantic import BaseModel
 
+from pllbench import upgrade
 from pllbench.data.catalogue import CATALOGUE
 from pllbench.data.dataset import UNKNOWN_LABEL, Dataset, DatasetInfo
 from pllbench.data.entries import CatalogueEntry
+from pllbench.data.recipe import Recipe
 from pllbench.errors import InputError, newer_format_error
 from pllbench.files import atomic_file, write_text
 from pllbench.hashing import DIGITS, hash_arrays, hash_values
 from pllbench.names import folder_name, loose, resolve_name
 
-DATASET_FORMAT = 1
+DATASET_FORMAT = 2
 MANIFEST = "dataset.json"
 BUILT_IN = "digits"
 LOCK_WAIT_SECONDS = 3600
@@ -81,13 +83,19 @@ class DataStore:
         """Return the classes as their source spelt them, or else their numbers from 0."""
         return self.source(name).get("classes") or [str(number) for number in range(self.info(name).classes)]
 
+    def recipe(self, name: str) -> Recipe:
+        """Return how the set's file became its features."""
+        return Recipe(**self.source(name).get("recipe", {}))
+
     def load(self, name: str) -> Dataset:
         """Load a data set. The arrays are read-only and mapped from disk, so processes share them."""
         if self._is_digits(name):
             return _digits()
         manifest = self._manifest(name)
         arrays = self._arrays(name, manifest)
-        return Dataset(self.info(name), arrays["features"], arrays["labels"], arrays.get("candidates"))
+        return Dataset(
+            self.info(name), arrays["features"], arrays["labels"], arrays.get("candidates"), arrays.get("groups")
+        )
 
     def verify(self, name: str) -> None:
         """Raise an `InputError` unless the set is here, exactly as it was saved."""
@@ -113,9 +121,12 @@ class DataStore:
         classes: int,
         test_examples: int,
         source: Mapping[str, Any],
+        groups: np.ndarray | None = None,
     ) -> DatasetInfo:
         """Store a data set, in place of any other of that name."""
         arrays = _in_stored_types(features, labels, candidates)
+        if groups is not None:
+            arrays["groups"] = np.ascontiguousarray(groups, np.int64)
         hashes = {role: hash_arrays(array) for role, array in arrays.items()}
         info = _describe(name, title, domain, arrays, hashes, int(classes), int(test_examples))
         manifest = Manifest(info=info, arrays=hashes, source=dict(source))
@@ -125,7 +136,7 @@ class DataStore:
                 with atomic_file(path) as file:
                     np.save(file, arrays[role], allow_pickle=False)
             write_text(self._manifest_path(name), json.dumps(manifest.model_dump(), indent=2) + "\n")
-            for role in ("features", "labels", "candidates"):
+            for role in ("features", "labels", "candidates", "groups"):
                 for path in self._manifest_path(name).parent.glob(f"{role}-{'[0-9a-f]' * DIGITS}.npy"):
                     if path != paths.get(role):
                         path.unlink(missing_ok=True)
@@ -160,7 +171,7 @@ class DataStore:
             fields = json.loads(path.read_bytes())
             if fields["format"] > DATASET_FORMAT:
                 raise newer_format_error(path)
-            manifest = Manifest.model_validate(fields)
+            manifest = Manifest.model_validate(upgrade.dataset(fields))
         except (ValueError, LookupError, TypeError) as error:
             raise self._damaged(name, path) from error
         info = manifest.info
@@ -206,8 +217,16 @@ def _in_stored_types(features: np.ndarray, labels: np.ndarray, candidates: np.nd
     return arrays if candidates is None else arrays | {"candidates": np.ascontiguousarray(candidates, bool)}
 
 
+def content_hash(
+    features: np.ndarray, labels: np.ndarray, candidates: np.ndarray | None, classes: int, test_examples: int
+) -> str:
+    """Return the hash that a set with these arrays has."""
+    arrays = _in_stored_types(features, labels, candidates)
+    return _content_hash({role: hash_arrays(array) for role, array in arrays.items()}, classes, test_examples)
+
+
 def _content_hash(hashes: Mapping[str, str], classes: int, test_examples: int) -> str:
-    return hash_values(hashes, classes, test_examples)
+    return hash_values({role: each for role, each in hashes.items() if role != "groups"}, classes, test_examples)
 
 
 def _describe(
@@ -224,7 +243,10 @@ def _describe(
     if "candidates" in arrays:
         sizes = arrays["candidates"].sum(axis=1)
         mean_candidates = float(sizes[sizes > 0].mean())
+    item_sizes = np.bincount(arrays.get("groups", np.empty(0, int))[: len(features) - test_examples])
     return DatasetInfo(
+        groups_hash=hashes.get("groups", ""),
+        items={int(size): int(count) for size, count in zip(*np.unique(item_sizes, return_counts=True), strict=True)},
         name=name,
         title=title,
         domain=domain,

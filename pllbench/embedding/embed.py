@@ -1,4 +1,4 @@
-"""An image set becomes a tabular one, with the same parts, labels and candidates."""
+"""An image set becomes a tabular one, with the same parts, items, labels and candidates."""
 
 import shutil
 from collections.abc import Callable, Iterable, Sequence
@@ -44,7 +44,11 @@ def embed_dataset(
             stored.get("embedding") == facts
             and np.allclose(extractor.features(images.features[:2], device), first, atol=1e-4)
         )
-        if is_same and stored["embedded_set"] == images.info.content_hash:
+        if (
+            is_same
+            and stored["embedded_set"] == images.info.content_hash
+            and store.info(name).items == images.info.items
+        ):
             return store.info(name)
     check_name(name, store)
     folder = store.root / ".embedding" / key
@@ -63,7 +67,8 @@ def embed_dataset(
                 candidates=images.candidates,
                 classes=images.info.classes,
                 test_examples=images.info.test_examples,
-                source=store.source(source) | origin,
+                source=store.source(source) | origin | {"recipe": {"id_column": store.recipe(source).id_column}},
+                groups=images.groups,
             )
         shutil.rmtree(folder, ignore_errors=True)
     return info

@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 import scipy.io
 
+from pllbench.data.dataset import Dataset
 from pllbench.data.store import DataStore
 from pllbench.errors import InputError
 from pllbench.exchange.shared_trials import SharedTrial, file_stem
 from pllbench.outputs import OutputFolder
+from pllbench.training.scaling import fit_scaling
 
 LARGEST_MAT_VARIABLE = 2**31 - 1024  # Bytes. MATLAB reads no more from a file before version 7.3.
 
@@ -36,17 +38,22 @@ def export_trials(
         for_matlab = {"features": values.reshape(len(values), -1), "example_shape": np.array(values.shape[1:], float)}
         output.write(_files(f"features/{file_stem(name)}", formats, {"features": values}, for_matlab))
     for trial in trials:
-        output.write(_trial_files(trial, formats, runs_dir))
+        output.write(_trial_files(trial, trial.dataset(data), formats, runs_dir))
     output.write({"trials.csv": _index(trials)})
 
 
-def _trial_files(trial: SharedTrial, formats: Collection[str], runs_dir: Path) -> dict[str, bytes]:
+def _trial_files(trial: SharedTrial, dataset: Dataset, formats: Collection[str], runs_dir: Path) -> dict[str, bytes]:
     stored = trial.read(runs_dir)
     rows = {"train_rows": stored["train"], "test_rows": stored["test"]}
     names = {"trial": trial.name, "dataset": file_stem(trial.cell.dataset)}
     # Doubles, since MATLAB refuses matrix products of integers and rounds their quotients.
     for_matlab = {name: values + 1.0 for name, values in rows.items()} | {"candidates": stored["candidates"] * 1.0}
     for_numpy = rows | {"candidates": stored["candidates"]}
+    if dataset.groups is not None:
+        for_numpy["train_groups"] = dataset.groups[stored["train"]]
+        for_matlab["train_groups"] = for_numpy["train_groups"] + 1.0
+    if not dataset.info.has_images and np.isnan(dataset.features).any():
+        for_numpy["fill"] = for_matlab["fill"] = fit_scaling(dataset.features, stored["train"]).mean
     return _files(f"trials/{trial.name}", formats, for_numpy | names, for_matlab | names)
 
 

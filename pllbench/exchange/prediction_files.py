@@ -15,7 +15,7 @@ from pllbench.names import loose
 def match_files(
     paths: Sequence[Path], trials: Sequence[SharedTrial], stated: str | None, notify: Callable[[str], None]
 ) -> dict[str, Path]:
-    """By the trial's name. It is `stated` for a lone file, or else part of each file's name."""
+    """Return the files by their trials' names. A name is `stated` for a lone file, or else in the file's own."""
     files, matched = _files(paths), dict[str, Path]()
     if stated is not None and len(files) != 1:
         raise InputError("--trial names the trial of one file. Give one file, or name each file after its trial.")

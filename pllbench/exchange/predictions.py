@@ -10,7 +10,7 @@ import numpy as np
 from pllbench.data.importing.messages import listed, shape_text
 from pllbench.data.number_files import UNNAMED, is_numbering, read_numbers
 from pllbench.errors import InputError, within
-from pllbench.exchange.prediction_headings import arrange
+from pllbench.exchange.prediction_headings import arrange, is_heading, named_predictions
 
 USUAL_VARIABLE = "predictions"
 EXPORTED = ("features", "example_shape", "train_rows", "test_rows", "candidates")
@@ -21,7 +21,7 @@ class Predictions:
     path: Path
     labels: np.ndarray
     classes: int
-    from_scores: bool  # Then the labels count from 0. Otherwise they are as the file has them.
+    from_zero: bool  # Known from scores or names. Otherwise the labels are as the file has them.
 
 
 def read_predictions(
@@ -29,7 +29,7 @@ def read_predictions(
 ) -> Predictions:
     classes = len(class_names)
     with within(str(path)):
-        numbers = read_numbers(path)
+        numbers = read_numbers(path, is_heading)
         arrays = numbers.arrays
         for name, rows in arrays.items():
             if _leaf(name) == "test_rows" and not _are_test_rows(rows.ravel(), test_rows):
@@ -37,7 +37,9 @@ def read_predictions(
                     "its test_rows are not this trial's. Save the predictions under the name of the trial that they "
                     "were made for, in the exported order."
                 )
-        values = _choose(arrays, len(test_rows), variable)
+        named = None if variable in arrays else named_predictions(numbers, class_names, len(test_rows))
+        numbers = named or numbers
+        values = _choose(numbers.arrays, len(test_rows), variable)
         if values.ndim == 2:
             values = arrange(numbers, values, test_rows, class_names, lambda text: notify(f"{path}: {text}"))
         values = _one_row_each(values, test_rows, classes)
@@ -45,32 +47,36 @@ def read_predictions(
             row = np.isnan(values).any(1).argmax() + 1
             raise InputError(f"prediction {row} is NaN. Every test example needs a class.")
         if values.shape[1] > 1:
-            return Predictions(path, values.argmax(1), classes, from_scores=True)
-        labels = values[:, 0]
+            return Predictions(path, values.argmax(1), classes, from_zero=True)
+        labels, index_of = values[:, 0], {name: index for index, name in enumerate(class_names)}
+        are_positions = any(np.isin(labels, np.arange(classes) + first).all() for first in (0, 1))
+        if not are_positions and all(f"{label:g}" in index_of for label in labels):  # Such as 10, 20 and 30.
+            return Predictions(path, np.array([index_of[f"{label:g}"] for label in labels]), classes, from_zero=True)
         for row in np.flatnonzero(~np.isin(labels, np.arange(classes + 1))):
             raise InputError(
                 f"prediction {row + 1} is {labels[row]:g}, which is no class. Classes are the columns of `candidates`: "
                 f"0 to {classes - 1}, or 1 to {classes}."
             )
-        return Predictions(path, labels.astype(np.int64), classes, from_scores=False)
+        return Predictions(path, labels.astype(np.int64), classes, from_zero=named is not None)
 
 
 def counted_from_zero(
     files: Sequence[Predictions], first_class: int | None, notify: Callable[[str], None]
 ) -> list[np.ndarray]:
-    """Class 0 shows that labels count from 0, and class q that they count from 1. The true labels play no part.
+    """Return each file's labels, counted from 0. The true labels play no part.
 
+    Class 0 shows that labels count from 0, and class q that they count from 1.
     Files of one folder and format are taken to come from one program, so that one of them may speak for the rest.
     """
     groups: dict[tuple[Path, str], list[Predictions]] = defaultdict(list)
     for file in files:
-        if not file.from_scores:
+        if not file.from_zero:
             groups[file.path.parent, file.path.suffix].append(file)
     firsts = {group: _first_class(members, first_class) for group, members in groups.items()}
     if first_class is None:
         for (folder, suffix), first in firsts.items():
             notify(f"The labels of {folder / f'*{suffix}'} count from {first}.")
-    return [file.labels - (0 if file.from_scores else firsts[file.path.parent, file.path.suffix]) for file in files]
+    return [file.labels - (0 if file.from_zero else firsts[file.path.parent, file.path.suffix]) for file in files]
 
 
 def _first_class(files: Sequence[Predictions], stated: int | None) -> int:
@@ -117,14 +123,14 @@ def _choose(arrays: dict[str, np.ndarray], examples: int, variable: str | None) 
     if len(chosen) != 1:
         found = listed(f"{name} ({shape_text(values.shape)})" for name, values in arrays.items())
         raise InputError(
-            f"it holds {found}, and no one array '{wanted}' for the {examples} test examples. "
+            f"it holds {found or 'only text'}, and no one array '{wanted}' for the {examples} test examples. "
             "Save the predictions under that name, or name theirs with --variable."
         )
     return arrays[chosen[0]]
 
 
 def _one_row_each(values: np.ndarray, test_rows: np.ndarray, classes: int) -> np.ndarray:
-    """A column of labels, or a column of scores for each class."""
+    """Return a column of labels, or a column of scores for each class."""
     examples, shape = len(test_rows), values.shape
     if values.ndim == 2:
         if len(values) == examples > 2 and values.shape[1] in (2, classes + 1):
@@ -150,6 +156,6 @@ def _one_row_each(values: np.ndarray, test_rows: np.ndarray, classes: int) -> np
 
 
 def _could_be_ids_and_labels(values: np.ndarray) -> bool:
-    """With two classes, such a table has the shape of scores."""
+    """Return whether two columns, which have the shape of two classes' scores, look like ids and labels."""
     ids, labels = (len(np.unique(column)) for column in values.T)
     return bool((values == values.round()).all()) and ids == len(values) and labels <= 2

@@ -31,7 +31,7 @@ class SharedTrial:
 
     @cached_property
     def name(self) -> str:
-        """It ends in a piece of the key, so that predictions for other data, splits or sets never pass for its own."""
+        """Return a name with a piece of the key, so that predictions for other data or splits never pass for its."""
         setting = re.sub(r"[^a-z0-9]+", "-", self.cell.candidates.replace("=", ""))
         return f"{file_stem(self.cell.dataset)}-{setting}-seed{self.seed}-fold{self.fold}-{self.key[:6]}"
 
@@ -42,7 +42,8 @@ class SharedTrial:
 
     def dataset(self, data: DataStore) -> Dataset:
         dataset = data.load(self.cell.dataset)
-        if dataset.info.content_hash != self.cell.identity.data_hash:
+        info, identity = dataset.info, self.cell.identity
+        if (info.content_hash, info.groups_hash) != (identity.data_hash, identity.sampling.get("groups", "")):
             raise InputError(
                 f"Data set '{self.cell.dataset}' in {data.root} is not the one that the experiment used. "
                 "Point --data-dir at that one, or give the `pllbench run` command again."
@@ -51,12 +52,12 @@ class SharedTrial:
 
 
 def file_stem(dataset: str) -> str:
-    """Without dots, after which MATLAB's `load` and `save` would not add their own extension."""
+    """Return a name without dots, after which MATLAB's `load` and `save` would not add their own extension."""
     return folder_name(dataset).replace(".", "-")
 
 
 def shared_trials(experiment: Experiment) -> list[SharedTrial]:
-    """Where the cells of a data set and setting were drawn in several ways, the way that most of them have."""
+    """List the trials. Where the cells of a data set and setting were drawn in several ways, take the commonest."""
     blocks: dict[tuple[str, str], dict[str, list[Cell]]] = defaultdict(lambda: defaultdict(list))
     current = [cell for cell in experiment.cells if cell.position not in experiment.stale]
     # With no others, the cells of a replaced data set go on, so that `SharedTrial.dataset` names the cause.

@@ -61,7 +61,12 @@ def execute_runs(task: Task, context: WorkerContext) -> list[Record]:
     trials = [load_trial(run.trial, dataset, context) for run in runs]
     train_sets = [
         TrainingData(
-            dataset.features, trial.split.train, trial.candidates, (run.trial.seed, run.trial.fold), trial.split.test
+            dataset.features,
+            trial.split.train,
+            trial.candidates,
+            (run.trial.seed, run.trial.fold),
+            trial.split.test,
+            groups=dataset.groups,
         )
         for run, trial in zip(runs, trials, strict=True)
     ]

@@ -47,7 +47,7 @@ def foreseen_trial(spec: TrialSpec, dataset: Dataset, runs_dir: Path, false_cand
         return stored
     if not spec.sampling.generator:
         return _draw(spec, dataset, None)
-    split = _split(spec)
+    split = _split(spec, dataset)
     return (
         split._asdict() | with_true_labels(false_candidates, true_sets(dataset, split.train))
         if false_candidates
@@ -74,10 +74,11 @@ def generator_logits(spec: TrialSpec, dataset: Dataset, context: WorkerContext) 
     return logits
 
 
-def _split(spec: TrialSpec) -> Split:
+def _split(spec: TrialSpec, dataset: Dataset) -> Split:
     data, folds = spec.sampling.data, spec.sampling.folds
     if folds:
-        return with_fewer_rows(fold_split(data.examples, folds, spec.fold, spec.seed), spec.sampling.train_subset)
+        split = fold_split(data.examples, folds, spec.fold, spec.seed, dataset.groups)
+        return with_fewer_rows(split, spec.sampling.train_subset)
     return with_fewer_rows(fixed_split(data.examples, data.test_examples), spec.sampling.train_subset)
 
 
@@ -94,7 +95,7 @@ def _draw(spec: TrialSpec, dataset: Dataset, context: WorkerContext | None) -> A
 
 
 def _draw_all_rows(spec: TrialSpec, dataset: Dataset, context: WorkerContext | None) -> Arrays:
-    split, generator = _split(spec), spec.sampling.generator
+    split, generator = _split(spec, dataset), spec.sampling.generator
     arrays, labels = split._asdict(), dataset.labels[split.train]
     if dataset.candidates is not None and spec.sampling.candidates == NATURAL:
         return arrays | {"candidates": dataset.candidates[split.train]}
@@ -129,7 +130,7 @@ def _generator_trial(spec: TrialSpec) -> TrialSpec:
 
 
 def _train_generator(spec: TrialSpec, dataset: Dataset, context: WorkerContext) -> Arrays:
-    recipe, rows = spec.sampling.generator, _split(spec).train
+    recipe, rows = spec.sampling.generator, _split(spec, dataset).train
     assert recipe is not None
     # On candidate sets that hold the true label alone, CC's loss is the plain cross-entropy.
     train_set = TrainingData(dataset.features, rows, true_sets(dataset, rows), fixed_seed=spec.seed_for("generator"))

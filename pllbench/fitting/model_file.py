@@ -17,6 +17,7 @@ from pydantic import BaseModel
 from torch import Tensor, nn
 
 from pllbench import upgrade
+from pllbench.data.recipe import Recipe
 from pllbench.errors import InputError, newer_format_error
 from pllbench.files import atomic_file
 from pllbench.fitting.context import FitContext
@@ -24,14 +25,16 @@ from pllbench.fitting.fit import fit
 from pllbench.fitting.learner import ClassicalLearner, DeepLearner, Learner, new_learner
 from pllbench.fitting.method_settings import is_deep, training_names
 from pllbench.fitting.models import ClassicalModel, DeepModel, FittedModel
+from pllbench.hashing import hash_arrays, hash_values
 from pllbench.methods.base import Method
 from pllbench.methods.deep.contract import Problem
+from pllbench.networks.file_backbone import FileBackbone
 from pllbench.networks.registry import is_built_in, resolve_backbone
 from pllbench.training.data import TrainingData, model_seed
 from pllbench.training.scaling import Scaling
 from pllbench.training.trainer import build_network
 
-MODEL_FORMAT = 1
+MODEL_FORMAT = 2
 CHECKED_ROWS = 100
 ModelArrays = dict[str, np.ndarray]
 
@@ -45,7 +48,9 @@ class Header(BaseModel):
     seed: int
     shape: tuple[int, ...]  # Of one example.
     classes: list[str]
-    columns: list[str] | list[int]  # The features' headings, or their numbers from 1. Empty where they have none.
+    recipe: Recipe
+    backbone_hash: str | None = None  # Of a backbone's file.
+    checksum: str = ""  # Of the arrays.
     problem: dict[str, Any] = {}  # What a deep method's `build` was given.
     attributes: dict[str, Any] = {}  # Those of a classical method that are not arrays.
     refits: bool = False  # The file holds the training rows, since arrays cannot hold what the method has learnt.
@@ -57,13 +62,32 @@ class ModelFile:
     arrays: ModelArrays
 
     def to_bytes(self) -> bytes:
-        header, file = np.frombuffer(json.dumps(self.header.model_dump()).encode(), np.uint8), io.BytesIO()
+        fields = self.header.model_dump() | {"checksum": _checksum(self.arrays)}
+        header, file = np.frombuffer(json.dumps(fields).encode(), np.uint8), io.BytesIO()
         np.savez_compressed(file, allow_pickle=False, header=header, **self.arrays)
         return file.getvalue()
 
     def write(self, path: Path) -> None:
         with atomic_file(path) as file:
             file.write(self.to_bytes())
+
+    def restore_unchanged(self, method: type[Method], backbone: str | None) -> FittedModel:
+        """Restore it with the code that the user gives, and refuse if that no longer behaves as it did."""
+        header, learner = self.header, self._learner(method, backbone)
+        if header.backbone_hash not in (None, _backbone_hash(learner)):
+            raise InputError("its backbone's code has changed since it was fitted. Restore the code, or fit it again.")
+        if not header.checksum and any(np.isnan(each).any() for each in self.arrays.values() if each.dtype.kind == "f"):
+            raise InputError("it is damaged, and has weights that are NaN. Fit it again.")
+        try:
+            model = self.restore(method, backbone)
+            probed = model.probabilities(_made_up_rows(header.shape, model.scaling))
+        except (KeyError, AttributeError) as error:
+            if header.checksum:
+                raise
+            raise InputError(f"it is damaged, and lacks an array ({error}). Fit it again.") from None
+        if not np.allclose(probed, self.arrays.get("probe", probed), atol=1e-3, equal_nan=True):
+            raise InputError("it now predicts otherwise: a file that its code loads has changed. Fit it again.")
+        return model
 
     def restore(self, method: type[Method], backbone: str | None = None) -> FittedModel:
         header, arrays = self.header, self.arrays
@@ -103,7 +127,7 @@ class ModelFile:
 
 
 def model_file(
-    learner: Learner, train_set: TrainingData, model: FittedModel, classes: list[str], columns: list[str] | list[int]
+    learner: Learner, train_set: TrainingData, model: FittedModel, classes: list[str], recipe: Recipe
 ) -> ModelFile:
     """Turn a fitted model into a model file. `learner` has the settings that the model was fitted with."""
     method = learner.method
@@ -115,7 +139,8 @@ def model_file(
         seed=train_set.trial[0],
         shape=train_set.features.shape[1:],
         classes=classes,
-        columns=columns,
+        recipe=recipe,
+        backbone_hash=_backbone_hash(learner),
     )
     if isinstance(model, DeepModel):
         header.problem = asdict(model.problem)
@@ -134,6 +159,7 @@ def model_file(
                 f"{method.name} predicts otherwise once it is saved. Keep all that it learns in the network's "
                 "parameters and buffers or, for a classical method, in attributes of `self`."
             )
+        file.arrays["probe"] = restored.probabilities(_made_up_rows(header.shape, model.scaling))
     return file
 
 
@@ -151,9 +177,29 @@ def parse_model_file(file: BinaryIO, name: Path | str) -> ModelFile:
             if fields["format"] > MODEL_FORMAT:
                 raise newer_format_error(name)
             header = Header(**upgrade.model_header(fields))
-            return ModelFile(header, {key: archive[key] for key in archive if key != "header"})
+            arrays = {key: archive[key] for key in archive if key != "header"}
+            if header.checksum not in ("", _checksum(arrays)):
+                raise ValueError("other arrays than those saved")
+            return ModelFile(header, arrays)
     except (ValueError, LookupError, TypeError, AttributeError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error):
         raise InputError(f"{name} is damaged, or is no model. Give the file that `pllbench fit --out` wrote.") from None
+
+
+def _checksum(arrays: ModelArrays) -> str:
+    return hash_values({name: hash_arrays(values) for name, values in arrays.items()})
+
+
+def _backbone_hash(learner: Learner) -> str:
+    backbone = learner.training.backbone if isinstance(learner, DeepLearner) else None
+    return backbone.code_hash if isinstance(backbone, FileBackbone) else ""
+
+
+def _made_up_rows(shape: tuple[int, ...], scaling: Scaling) -> np.ndarray:
+    """Return a few fixed examples, on which a model shows whether it behaves as it did."""
+    waves = np.sin(np.arange(4 * np.prod(shape)) ** 2.0).reshape(4, *shape)
+    if len(shape) > 1:
+        return (127 * (1 + waves)).astype(np.uint8)
+    return scaling.mean + waves * np.nan_to_num(scaling.std, posinf=0)
 
 
 def _tensors(network: nn.Module) -> dict[str, Tensor]:
@@ -178,6 +224,6 @@ def check_replaceable(path: Path) -> None:
     if path.exists():
         try:
             with np.load(path, allow_pickle=False) as file:
-                Header.model_validate_json(file["header"].tobytes())
+                Header(**upgrade.model_header(json.loads(file["header"].tobytes())))
         except Exception:  # NumPy fails in many ways on a file that is not its own.
             raise InputError(f"{path} is no model file, and would be lost. Give --out another name.") from None

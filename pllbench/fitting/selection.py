@@ -49,7 +49,8 @@ class Search:
         self.tuning = tuning = learner.tuning
         seed = derive_seed(*train_set.trial, "validation")
         self.acceptable = {}  # For the held-out rows of each inner fold.
-        for kept, held in validation_splits(len(train_set.rows), tuning.inner_folds, seed, not tuning.refit):
+        groups = None if train_set.groups is None else train_set.groups[train_set.rows]
+        for kept, held in validation_splits(len(train_set.rows), tuning.inner_folds, seed, not tuning.refit, groups):
             rows, candidates = train_set.rows, train_set.candidates
             inner = replace(train_set, rows=rows[kept], candidates=candidates[kept], eval_rows=rows[held])
             self.acceptable[inner] = (candidates if oracle is None else oracle)[held]

@@ -10,6 +10,7 @@ from pllbench.candidates.drawing import check_class_count
 from pllbench.candidates.long_tail import tail_order, tail_sizes
 from pllbench.candidates.setting import INSTANCE_DEPENDENT, NATURAL, CandidateSetting
 from pllbench.data.dataset import DatasetInfo
+from pllbench.data.splits import deal
 from pllbench.data.store import DataStore
 from pllbench.errors import InputError
 from pllbench.fitting.method_settings import check_backbone
@@ -36,7 +37,8 @@ class Sampling:
     def recipe(self) -> dict[str, Any]:
         generator = {"generator": self.generator.identity()} if self.generator else {}
         tail = {"tail_order": list(self.tail_order)} if self.tail_order else {}
-        return {"folds": self.folds, "train_subset": self.train_subset} | generator | tail
+        groups = {"groups": self.data.groups_hash} if self.data.groups_hash else {}
+        return {"folds": self.folds, "train_subset": self.train_subset} | generator | tail | groups
 
     def train_examples(self, fold: int) -> int:
         """Return the number of training rows.
@@ -49,8 +51,17 @@ class Sampling:
         return int(tail_sizes(np.full(classes, max(1, rows // classes)), self.setting.imbalance).sum())
 
     def split_examples(self, fold: int) -> int:
-        tested = len(range(fold, self.data.examples, self.folds)) if self.folds else self.data.test_examples
-        return min(self.data.examples - tested, self.train_subset or self.data.examples)
+        rows = self.data.examples - self._test_examples[fold if self.folds else 0]
+        return min(rows, self.train_subset or rows)
+
+    @cached_property
+    def _test_examples(self) -> list[int]:
+        """Count the test rows of each fold. No seed changes that, since items are dealt by their size."""
+        if not self.folds:
+            return [self.data.test_examples]
+        items = self.data.items or {1: self.data.examples}
+        sizes = np.sort(np.repeat(list(items), list(items.values())))[::-1]
+        return np.bincount(deal(sizes, self.folds), sizes).astype(int).tolist()
 
 
 def with_tail_order(sampling: Sampling, store: DataStore) -> Sampling:
@@ -77,6 +88,11 @@ def make_sampling(data: DatasetInfo, setting: CandidateSetting, section: Section
     folds = 0 if data.test_examples else section.folds
     if folds > data.examples:
         raise InputError(f"{data.name} has {data.examples} examples, too few for {folds} folds. Lower `folds`.")
+    if data.items and folds > sum(data.items.values()):
+        raise InputError(
+            f"The rows of {data.name} belong to {sum(data.items.values())} items, too few for {folds} folds. Lower "
+            "`folds`, or import it again with another --group, or with --group none."
+        )
     generator = None
     if setting.kind == INSTANCE_DEPENDENT:
         generator = GeneratorSettings(**section.generator)
@@ -84,6 +100,6 @@ def make_sampling(data: DatasetInfo, setting: CandidateSetting, section: Section
             raise InputError("The generator cannot take a backbone from a file. Name another as generator.backbone.")
         check_backbone(generator.backbone, data)
     whole = Sampling(data, setting, folds, None, generator)
-    most_rows = whole.split_examples(max(folds - 1, 0))
+    most_rows = max(map(whole.split_examples, range(max(folds, 1))))
     is_subset = section.train_examples is not None and section.train_examples < most_rows
     return replace(whole, train_subset=section.train_examples) if is_subset else whole

@@ -213,7 +213,8 @@ def trials(score: Score) -> str:
         return f"{counted(seeds, 'seed')} on the fixed test part"
     if (tested := len({run.fold for run in score.runs})) < score.cell.folds:
         return f"{counted(seeds, 'random split')} into {score.cell.folds} parts, testing on {tested} of them"
-    return f"{score.cell.folds}-fold cross-validation" + (f", repeated {seeds} times" if seeds > 1 else "")
+    grouping = " with the rows of an item in one fold" if "groups" in score.cell.identity.sampling else ""
+    return f"{score.cell.folds}-fold cross-validation{grouping}" + (f", repeated {seeds} times" if seeds > 1 else "")
 
 
 def subset(score: Score) -> str:

@@ -128,7 +128,8 @@ def _stale_cells(
             changes["version"] = f"it ran version {version} of the method, and newer cells another"
         if are_users.setdefault(cell.method, cell.is_users) != cell.is_users:
             changes["code"] = "newer cells have another method of that name"
-        if cell.identity.data_hash and data_hashes.get(cell.dataset) not in (None, cell.identity.data_hash):
+        data_hash = cell.identity.data_hash + cell.identity.sampling.get("groups", "")
+        if data_hash and data_hashes.get(cell.dataset) not in (None, data_hash):
             changes["data"] = "the data set has changed"
         if changes:
             stale[position] = verdict.model_copy(update={"changes": changes})

@@ -121,13 +121,14 @@ class RunStore:
         return merge_plans(upgrade.with_stale_cells(plans), self.root, self._data_hashes(plans))
 
     def _data_hashes(self, plans: list[Plan]) -> dict[str, str]:
-        """Read each data set's hash from the folder that its latest `run` used, where that is at hand."""
+        """Read the hashes of each set's content and groups from the folder that its latest `run` used, if at hand."""
         plans = sorted((plan for plan in plans if plan.data_dir), key=lambda plan: plan.created_ns)
         hashes = {}
         for name, folder in {facts.name: plan.data_dir for plan in plans for facts in plan.datasets}.items():
             with suppress(OSError, ValueError, LookupError, TypeError):  # Damage is for `run` to report.
                 manifest = (self.root / folder / folder_name(name) / "dataset.json").read_bytes()
-                hashes[name] = str(json.loads(manifest)["info"]["content_hash"])
+                info = json.loads(manifest)["info"]
+                hashes[name] = str(info["content_hash"] + info.get("groups_hash", ""))
         return hashes
 
     def damage_lines(self) -> list[str]:

@@ -17,6 +17,7 @@ class TrainingData:
     trial: tuple[int, int] = (0, 0)  # The seed and fold, from which all its randomness derives.
     eval_rows: np.ndarray = field(default_factory=lambda: np.empty(0, int))  # Rows that a learning curve scores.
     fixed_seed: int | None = None  # For a network that is not one of the trial's methods.
+    groups: np.ndarray | None = None  # Of the whole data set. Inner folds keep the rows of each together.
 
     @cached_property
     def scaling(self) -> Scaling:

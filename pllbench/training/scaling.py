@@ -16,27 +16,35 @@ class Scaling(NamedTuple):
     std: np.ndarray  # Infinite for a constant feature, which so is zero in every row.
 
     def apply(self, features: np.ndarray) -> np.ndarray:
+        """Standardise. A missing cell becomes zero, which is the mean of the training rows."""
         unit = _power_of_two(np.maximum(np.abs(self.mean), np.nan_to_num(self.std, posinf=1)))
         with np.errstate(over="ignore"):
             scaled = features / unit
             scaled -= self.mean / unit
             scaled /= self.std / unit
+        scaled[np.isnan(features)] = 0
         return scaled.clip(-FURTHEST, FURTHEST, out=scaled)
 
 
 def fit_scaling(features: np.ndarray, rows: np.ndarray) -> Scaling:
-    """Return the mean and population std of those rows alone."""
+    """Return the mean and population std of those rows alone, with each missing cell at the mean of the others."""
     axes, chunks = (0, *range(2, features.ndim)), row_chunks(features, rows)
     if features.dtype == np.uint8:  # Whole numbers sum exactly, and far more quickly.
         sums = sum(_byte_sums(features[chunk], axes) for chunk in chunks)
         first, second = (sums / (len(rows) * np.prod(features.shape[2:]))).reshape(2, -1, *[1] * (features.ndim - 2))
         origin, unit = np.zeros_like(first), np.full_like(first, 1.0)
     else:
-        unit = _power_of_two(np.max([np.abs(features[chunk]).max(0) for chunk in chunks], axis=0))
-        origin = features[rows[0]] / unit  # Keeps the squares exact.
+        unit = _power_of_two(
+            np.max([np.nan_to_num(np.fmax.reduce(np.abs(features[chunk]))) for chunk in chunks], axis=0)
+        )
+        counts = sum(np.count_nonzero(~np.isnan(features[chunk]), axis=0) for chunk in chunks)
+        filling = sum(np.nansum(features[chunk] / unit, axis=0) for chunk in chunks) / np.maximum(counts, 1)
+        origin = np.where(np.isnan(features[rows[0]]), filling, features[rows[0]] / unit)  # Keeps the squares exact.
         first, second = np.zeros_like(origin), np.zeros_like(origin)
         for chunk in chunks:
-            values, share = features[chunk] / unit - origin, len(chunk) / len(rows)
+            values, share = features[chunk] / unit, len(chunk) / len(rows)
+            np.copyto(values, filling, where=np.isnan(values))
+            values -= origin
             first += share * values.mean(0)
             second += share * np.square(values, out=values).mean(0)
     std = np.sqrt(np.maximum(second - first**2, 0))

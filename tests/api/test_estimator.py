@@ -146,8 +146,8 @@ def test_it_trains_where_the_caller_has_turned_gradients_off():
 @pytest.mark.parametrize(
     ("features", "candidates", "message"),
     [
-        (np.where(X > 3, np.nan, X), SETS, "NaN"),
-        (pd.DataFrame(X).assign(kind="a"), SETS, "finite numbers"),
+        (np.where(X > 3, np.inf, X), SETS, "infinity"),
+        (pd.DataFrame(X).assign(day=pd.Timestamp(0)), SETS, "finite numbers"),
         (X[:, 0], SETS, "2D array"),
         (IMAGES / 255, SETS, "0 to 255"),
         (X, SETS.T[:, :60], "Transpose"),
@@ -235,3 +235,19 @@ def test_a_pickle_holds_a_model_file_and_so_no_tensor_of_any_device(method, tmp_
     (tmp_path / "mine.py").unlink(missing_ok=True)
     np.testing.assert_array_equal(reader.load().predict_proba(features), model.predict_proba(features))
     assert {name for name in reader.modules if not name.startswith("numpy")} == {"pllbench.api.estimator"}
+
+
+@pytest.mark.parametrize("method", ["proden", "pl-knn"])
+def test_missing_cells_and_categories(method):
+    gaps = np.where(np.arange(X.size).reshape(X.shape) % 11 == 0, np.nan, X)
+    colours = np.array(["red", "blue", "green"])[np.arange(len(X)) % 3]
+    frame = pd.DataFrame(gaps).add_prefix("x").assign(colour=colours, story=[f"no. {n}" for n in range(len(X))])
+    model = pickle.loads(pickle.dumps(PartialLabelClassifier(method).fit(frame, SETS)))
+    by_hand = np.column_stack([np.where(np.isnan(gaps), np.nanmean(gaps, 0), gaps), pd.get_dummies(colours)])
+    expected = PartialLabelClassifier(method).fit(by_hand, SETS)
+    assert model.n_features_in_ == frame.shape[1]
+    np.testing.assert_allclose(model.predict_proba(frame), expected.predict_proba(by_hand), atol=1e-4)
+    by_hand[:, -3:] = 0
+    np.testing.assert_allclose(
+        model.predict_proba(frame.assign(colour="pink")), expected.predict_proba(by_hand), atol=1e-4
+    )

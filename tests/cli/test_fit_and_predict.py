@@ -115,7 +115,7 @@ def test_other_files(table, cli):
     np.savez("new.npz", data=FEATURES.T, target=LABELS)
     assert table("predict", "m", "new.npz").equals(table("predict", "m", "votes.csv"))
     FRAME.drop(columns="x3").to_csv("lacking.csv")
-    FRAME.assign(x2="?").to_csv("gaps.csv")
+    FRAME.assign(x2="many").to_csv("gaps.csv")
     for model, file, message in [
         ("m", "lacking.csv", "needs the column(s) 'x3'"),
         ("m", "gaps.csv", "column 'x2'"),
@@ -126,6 +126,54 @@ def test_other_files(table, cli):
         result = cli("predict", model, file)
         assert (result.exit_code, result.stdout) == (2, "")
         assert message in result.stderr
+
+
+def test_output_keeps_the_users_names_ids_and_row_numbers(table, cli):
+    names = np.array(["BRCA1", "Straße", "007", "=1+1", "-1"])
+    frame = FRAME.assign(id=[f"@{n}" for n in range(90)], candidates=["|".join(names[row]) for row in CANDIDATES])
+    frame.iloc[3] = None
+    frame.to_csv("mine.csv", index=False)
+    assert cli("import", "mine.csv", "--name", "mine").exit_code == 0
+    fitted = table("fit", "mine", "--method", "pl-knn", "--tune", 0, "--out", "m")
+    predicted, rows = table("predict", "m", "mine.csv"), np.delete(np.arange(90), 3)
+    for printed, classes in ((fitted, fitted.label), (predicted, predicted.prediction)):
+        assert (list(printed.row), list(printed.id)) == (list(rows + 1), [f"'@{n}" for n in rows])
+        assert np.mean(classes == np.char.replace(names, "=", "'=")[LABELS[rows]]) > 0.9
+
+
+@pytest.mark.slow
+def test_changed_code_or_weights_never_pass_for_the_old_ones(table, cli):
+    net = "import numpy, torch\ndef net(shape):\n    return torch.nn.Sequential(torch.nn.Linear(8, 6), torch.nn.{})"
+    Path("net.py").write_text(leaky := net.format("LeakyReLU(float(numpy.load('slope.npy')))"))
+    Path("loss.py").write_text(loss := "from pllbench.methods.deep.cc import CC\nclass Loss(CC): pass")
+    np.save("slope.npy", 0.1)
+    table("fit", "votes", "--method", "loss.py:Loss", "--tune", 0, "--set", "backbone=net.py:net", "--out", "m")
+
+    def refusal(model="m"):
+        result = cli("predict", model, "new.csv", "--method", "loss.py:Loss", "--backbone", "net.py:net")
+        assert (result.exit_code, result.stdout) == (2, "")
+        return result.stderr
+
+    Path("net.py").write_text(net.format("Sigmoid()"))
+    assert "backbone's code has changed" in refusal()
+    Path("net.py").write_text(leaky)
+    Path("loss.py").write_text(loss + "\nRATE = 2")
+    assert "the code of loss has changed" in refusal()
+    Path("loss.py").write_text(loss)
+    np.save("slope.npy", 0.9)
+    assert "a file that its code loads has changed" in refusal()
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("name", ["proden", "pl-knn"])
+def test_a_model_with_a_missing_array_or_nan_weights_is_refused(cli, name, version):
+    folder = Path(__file__).parents[1] / "stored" / f"format-{version}" / "models"
+    arrays = dict(np.load(folder / f"{name}.model"))
+    for key in arrays.keys() - {"header"}:
+        for damaged in ({k: v for k, v in arrays.items() if k != key}, arrays | {key: arrays[key] * np.nan}):
+            np.savez("damaged.npz", **damaged)
+            result = cli("predict", "damaged.npz", folder / "new.csv")
+            assert (result.exit_code, result.stdout) == (2, ""), key
 
 
 class Touch:

@@ -148,8 +148,34 @@ def test_headings_may_be_the_names_of_imported_classes(run, cli):
     for table in (scores[names[::-1]], scores[names[::-1]].add_prefix("prob_")):
         table.to_csv("mine.csv", index=False)
         assert "100.00%" in score(cli, "mine.csv", "--trial", trial.stem).stdout
+    truth = LABELS[np.load(trial)["test_rows"]]
+    for table in (
+        pd.DataFrame({"y_true": truth, "prediction": "bee"}),
+        pd.DataFrame({"gold": truth, "my guess": "Bee"}),
+        pd.DataFrame({"label": names[truth], "y_pred": "bee"}),
+        pd.DataFrame({"bee": ["bee"] * (len(truth) - 1)}),
+    ):
+        table.to_csv("mine.csv", index=False)
+        assert f"{100 * np.mean(truth == 1):.2f}%" in score(cli, "mine.csv", "--trial", trial.stem).stdout
+    for table, message in (
+        (pd.DataFrame({"label": truth, "prediction": "wasp"}), "prediction 1 is 'wasp'"),
+        (pd.DataFrame({"label": truth, "guess": "bee"}), "only one"),
+        (pd.DataFrame({"y_true": truth}), "only one"),
+    ):
+        table.to_csv("mine.csv", index=False)
+        assert message in score(cli, "mine.csv", "--trial", trial.stem, exit_code=2).stderr
     scores.set_axis(list("vwxzq"), axis=1).to_csv("mine.csv", index=False)
     assert "name no classes" in score(cli, "mine.csv", "--trial", trial.stem).stderr
+
+
+def test_missing_cells_are_filled_from_each_trials_training_rows(run, cli):
+    gaps = np.where(np.arange(FEATURES.size).reshape(FEATURES.shape) % 7 == 0, np.nan, FEATURES)
+    save_dataset("data", "gaps", gaps, LABELS, CANDIDATES)
+    run("--datasets gaps --methods pl-knn proden --tune 0 --epochs 30 --set proden.lr=0.1")
+    assert min(row["mean"] for row in accuracy_rows(cli).values()) > 60
+    cli("export", "--out", "out")
+    trials = [np.load(path) for path in Path("out/trials").glob("*.npz")]
+    np.testing.assert_allclose([t["fill"] for t in trials], [np.nanmean(gaps[t["train_rows"]], 0) for t in trials])
 
 
 def test_the_first_class_is_never_guessed(exported, cli):
@@ -179,7 +205,7 @@ def test_bad_predictions_change_nothing(exported, cli):
         (labels + 0.5, "no class"),
         (labels - 1, "is -1"),
         (np.full((20, 5), np.nan), "NaN"),
-        (labels.astype(str), "is text"),
+        (np.full(20, "cat"), "only text"),
         (labels.astype(object), "pickled"),
     ]:
         save_all({name: values})

@@ -7,7 +7,6 @@ is kept in the output folder. It needs `fork`.
 """
 
 import argparse
-import importlib
 import os
 import pickle
 import random
@@ -21,8 +20,7 @@ from pathlib import Path
 import numpy as np
 import scipy.sparse
 
-import pllbench.data.importing
-from pllbench.data.importing import isolation, read_data_file
+from pllbench.data.importing import formats, isolation, read_data_file
 from pllbench.data.importing.messages import damaged
 from pllbench.data.importing.model import ImportOptions
 from pllbench.errors import InputError
@@ -51,7 +49,6 @@ outcomes = Counter()
 
 def read_in_fork(reader, path, limit):
     """As `read_in_child`, without the start-up time of a new interpreter."""
-    importlib.import_module(f"pllbench.data.importing.{reader}")
     source, sink = os.pipe()
     if (child := os.fork()) == 0:
         with os.fdopen(sink, "wb") as pipe:
@@ -121,9 +118,10 @@ def random_choices(chance, names):
 def check(data):
     examples = len(data.labels)
     training = examples - data.test_examples
-    assert data.features.shape[0] == examples and data.features.size and np.isfinite(data.features).all()
+    assert data.features.shape[0] == examples and data.features.size and not np.isinf(data.features).any()
     assert training >= 2 and data.classes >= 2 and -1 <= data.labels.min() <= data.labels.max() < data.classes
-    assert data.labels[training if data.test_examples and data.candidates is not None else 0 :].min() >= 0
+    tested = data.labels[training if data.test_examples else 0 :]
+    assert tested.min() >= 0 or data.labels.max() < 0
     if data.candidates is not None:
         assert data.candidates.shape == (examples, data.classes) and data.candidates[:training].any(axis=1).all()
 
@@ -151,7 +149,7 @@ def main():
     parser.add_argument("--out", type=Path, required=True)
     arguments = parser.parse_args()
     arguments.out.mkdir(parents=True, exist_ok=True)
-    pllbench.data.importing.read_in_child = read_in_fork
+    formats.read_in_child = read_in_fork
     chance, path, findings = random.Random(arguments.seed), arguments.out / "current", 0
     end = time.monotonic() + arguments.seconds
     while time.monotonic() < end:

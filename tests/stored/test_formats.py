@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pllbench import load_dataset
+from pllbench import load_dataset, split_rows
 from pllbench.data.store import DATASET_FORMAT
 from pllbench.fitting.model_file import MODEL_FORMAT
 from pllbench.results.plan import PLAN_FORMAT
@@ -55,6 +55,11 @@ def test_a_stored_model_still_predicts(cli, name, version):
     folder = Path(__file__).parent / f"format-{version}" / "models"
     printed = pd.read_csv(io.StringIO(cli("predict", folder / f"{name}.model", folder / "new.csv").stdout))
     pd.testing.assert_frame_equal(printed, pd.read_csv(folder / f"{name}.csv"), atol=1e-5)
+
+
+def test_a_stored_set_keeps_its_items_and_its_missing_cells():
+    data = load_dataset("visits", Path(__file__).parent / "format-2" / "imported")
+    assert (split_rows(data).test.tolist(), np.isnan(data.features).sum()) == ([6, 7, 20, 21, 24, 25], 2)
 
 
 @pytest.fixture

@@ -1,42 +1,35 @@
 """Reads a researcher's own file into the layout of `pllbench.data.dataset`.
 
-file ─formats→ mat5 | mat73 | npz ─→ variables ─roles, layout→ parts ─validation→ Imported
-             → text, header | arff ─→ rows ─columns, table→ parts
-folder ─folders, table, image_files→ parts
+file ─formats→ table ─columns, table→ examples ─validation, items, leaks→ a data set and its recipe
+             → arrays ─roles, layout→ examples
+folder ─folders, images→ examples
 """
 
 from pathlib import Path
 
-from pllbench.data.importing.folders import read_folder
-from pllbench.data.importing.formats import detect_format
-from pllbench.data.importing.isolation import read_in_child
-from pllbench.data.importing.layout import read_arrays
-from pllbench.data.importing.limits import SizeLimit
+from pllbench.data.importing.folders import import_folder
+from pllbench.data.importing.formats import read_file
+from pllbench.data.importing.layout import import_arrays
 from pllbench.data.importing.model import Imported, ImportOptions
-from pllbench.data.importing.npz import read_npz
-from pllbench.data.importing.table import read_table
-from pllbench.data.importing.validation import assemble
-from pllbench.errors import InputError
+from pllbench.data.importing.table import import_table
+from pllbench.data.importing.text import Table
+from pllbench.data.importing.validation import validated
+from pllbench.errors import InputError, within
 
-__all__ = ["Choices", "Imported", "read_data_file"]
+__all__ = ["ImportOptions", "Imported", "read_data_file"]
 
 NO_FLAGS = ImportOptions()
 
 
 def read_data_file(path: Path, options: ImportOptions = NO_FLAGS) -> Imported:
-    """Raises `InputError`, naming the file, when it is damaged, too large, inconsistent or ambiguous."""
-    try:
-        if path.is_dir():
-            return assemble(read_folder(path, options))
-        if options.size:
-            raise InputError("--size is for a folder of images. Drop it, or give the folder.")
-        file_format = detect_format(path)
-        size_limit = SizeLimit.of(path)
-        if file_format == "text":
-            return assemble(read_table(path, options, size_limit))
-        contents = read_npz(path, size_limit) if file_format == "npz" else read_in_child(file_format, path, size_limit)
-        return assemble(read_arrays(contents, options, size_limit))
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
-    except MemoryError as error:
-        raise InputError(f"{path}: the data does not fit in memory. Import it on a larger machine.") from error
+    """Return the data set in a file or folder. One that is damaged, too large, ambiguous or leaking is refused."""
+    with within(str(path)):
+        try:
+            if path.is_dir():
+                return validated(import_folder(path, options), options)
+            options.refuse("a folder of images", "size")
+            found = read_file(path, options.encoding, options.is_heading)
+            data = import_table(found, options) if isinstance(found, Table) else import_arrays(found, options)
+            return validated(data, options)
+        except MemoryError:
+            raise InputError("the data does not fit in memory. Import it on a larger machine.") from None

@@ -1,98 +1,182 @@
-"""A folder of images: with a subfolder for each class, or with one table that lists them."""
+"""A folder of images: with a subfolder for each class, or with a table that lists them, or one for each part."""
 
+import re
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from pllbench.data.importing.classes import read_classes
-from pllbench.data.importing.image_files import SUFFIXES, is_image_name, read_images
-from pllbench.data.importing.limits import SizeLimit
+from pllbench.data.importing.classes import folded, read_classes
+from pllbench.data.importing.columns import names_images
+from pllbench.data.importing.formats import read_file
+from pllbench.data.importing.images import SUFFIXES, is_image, read_images, survey_images
 from pllbench.data.importing.messages import listed, quoted
-from pllbench.data.importing.model import ImportOptions, ParsedDataset, Part
-from pllbench.data.importing.table import read_table
-from pllbench.data.importing.vocabulary import part_of_word
-from pllbench.errors import InputError
-from pllbench.files import read_text, walk
+from pllbench.data.importing.model import Imported, ImportOptions
+from pllbench.data.importing.table import import_table
+from pllbench.data.importing.text import TEXT, Column, Table, join_parts
+from pllbench.data.importing.vocabulary import part_of_name, part_of_word
+from pllbench.data.recipe import Recipe
+from pllbench.errors import InputError, within
+from pllbench.files import walk
 
 LAYOUTS = "Put each class's images in a subfolder, or add a CSV with the columns file, candidates and label."
 
 
-def read_folder(folder: Path, options: ImportOptions) -> ParsedDataset:
-    files = [path for path in walk(folder) if not any(map(_is_hidden, path.relative_to(folder).parts))]
-    images = [path for path in files if is_image_name(path.name)]
-    if not images:
-        raise InputError(
-            f"this folder holds no images ({', '.join(SUFFIXES)}). "
-            "Give a folder that does, or the path of one .mat, .npz, .csv, .tsv or .arff file."
-        )
-    tables = [path for path in files if path.parent == folder and _lists_images(path, options)]
-    if len(tables) > 1:
-        names = listed(quoted(path.name) for path in tables)
-        raise InputError(f"{names} each list images. Join them in one, with a column `split` for train and test.")
-    parsed = _read_listed(tables[0], images, options) if tables else _read_class_folders(folder, images, options)
-    if others := sorted({*files} - {*images, *tables}):
-        parsed.notices.append(f"Not used: {listed(quoted(str(path.relative_to(folder))) for path in others)}.")
-    return parsed
+class ImageFolder:
+    """The images below a folder, and the table that lists them, if there is one."""
+
+    def __init__(self, root: Path, options: ImportOptions) -> None:
+        files = [path for path in walk(root) if not any(map(_is_hidden, path.relative_to(root).parts))]
+        self.root, self.images = root, [path for path in files if is_image(path)]
+        if not self.images:
+            raise InputError("this folder holds no images. Give a folder that does, or the path of one data file.")
+        tables = {}
+        for path in files:
+            is_placed = path.parent == root or (path.parent.parent == root and part_of_name(path.parent.name))
+            if is_placed and (table := _listing(path, options)):
+                tables[self.name(path)] = table
+        tables = {name: table for name, table in tables.items() if "/" not in name} or tables
+        self.table = join_parts(tables, "tables") if tables else None
+        self.tables = list(tables)
+        self.others = sorted({*map(self.name, files)} - {*map(self.name, self.images), *tables})
+
+    def name(self, path: Path) -> str:
+        return path.relative_to(self.root).as_posix()
+
+    def listed(self, column: Column) -> list[Path]:
+        """Find the images of a column. A cell is a path from its table's folder, or a name that only one image has."""
+        counts = Counter(path.name for path in self.images)
+        by_name, paths = {path.name: path for path in self.images if counts[path.name] == 1}, []
+        sources = (self.table and self.table.sources) or self.tables * len(column.values)
+        for source, cell in zip(sources, column.cells, strict=True):
+            path = (self.root / source).parent / cell.replace("\\", "/")
+            if not path.is_file() and cell not in by_name:
+                raise InputError(
+                    f"{source} lists {quoted(cell)}, which is no file here. Give its path from this folder."
+                )
+            paths.append(path if path.is_file() else by_name[cell])
+        return paths
+
+
+def import_folder(root: Path, options: ImportOptions) -> Imported:
+    folder = ImageFolder(root, options)
+    data = _import_listed(folder, folder.table, options) if folder.table else _import_subfolders(folder, options)
+    if folder.others:
+        data.notices.append(f"Not used: {listed(map(quoted, folder.others))}.")
+    return data
 
 
 def _is_hidden(name: str) -> bool:
-    return name.startswith(".") or name in ("__MACOSX", "Thumbs.db", "desktop.ini")
+    return name.startswith((".", "~$")) or name in ("__MACOSX", "Thumbs.db", "desktop.ini")
 
 
-def _lists_images(path: Path, options: ImportOptions) -> bool:
-    if path.suffix.lower() not in (".csv", ".tsv"):
-        return False
-    text = read_text(path, options.encoding)[0].lower()
-    return any(suffix in text for suffix in SUFFIXES)
+def _listing(path: Path, options: ImportOptions) -> Table | None:
+    suffix = path.suffix.lower()
+    if suffix in (".csv", ".tsv"):
+        if not re.search(rf"(?i)\.({SUFFIXES})\b".encode(), path.read_bytes().replace(b"\0", b"")):
+            return None
+    elif suffix != ".xlsx":
+        return None
+    with within(path.name):
+        table = read_file(path, options.encoding, options.is_heading)
+    return table if isinstance(table, Table) and any(map(names_images, table.columns)) else None
 
 
-def _read_listed(table: Path, images: list[Path], options: ImportOptions) -> ParsedDataset:
-    """A cell holds a path from the table's folder, or a file's name where only one image has it."""
-    counts, used = Counter(path.name for path in images), set()
-    by_name = {path.name: path for path in images if counts[path.name] == 1}
+def _import_listed(folder: ImageFolder, table: Table, options: ImportOptions) -> Imported:
+    used: set[Path] = set()
 
-    def find(cell: str) -> Path:
-        path = table.parent / cell.replace("\\", "/")
-        if not path.is_file() and cell not in by_name:
-            raise InputError(
-                f"{table.name} lists {quoted(cell)}, which is no file here. Give its path from this folder."
-            )
-        used.add(path := path if path.is_file() else by_name[cell])
-        return path
+    def read(column: Column) -> tuple[np.ndarray, Recipe]:
+        used.update(paths := folder.listed(column))
+        shape, recipe = survey_images(paths, options.size)
+        return read_images(paths, shape, recipe), recipe
 
-    parsed = read_table(
-        table, options, SizeLimit.of(table), lambda cells: read_images([*map(find, cells)], options.size)
+    marks = [c for c in table.columns if c.plain is not None and c.heading and np.isin(c.plain, (0, 1)).all()]
+    is_labelled = options.labels or options.candidates or any(map(options.is_heading, table.header.cells))
+    if len(marks) > 1 and not is_labelled:  # A column of 0 and 1 for each class, as labelling tools export them.
+        rows = np.column_stack([column.plain == 1 for column in marks])
+        cells = np.array(["|".join(marks[index].heading for index in np.flatnonzero(row)) for row in rows], TEXT)
+        name = "candidates" if rows.sum(axis=1).max() > 1 else "label"
+        column = Column(marks[0].index, name, name, cells, [column.heading for column in marks])
+        table.columns = [column if each is marks[0] else each for each in table.columns if each not in marks[1:]]
+        table.columns = [replace(each, index=index) for index, each in enumerate(table.columns)]
+    data = import_table(table, options, read)
+    if unused := len({*folder.images} - used):
+        data.notices.append(f"Left out {unused} image(s) that {listed(folder.tables)} does not list.")
+    return data
+
+
+def _import_subfolders(folder: ImageFolder, options: ImportOptions) -> Imported:
+    if replace(options, size=None, labels=None, group=None) != ImportOptions() or options.group not in (None, "none"):
+        raise InputError("the subfolders name the classes here, so only --size, --labels and --group none apply.")
+    steps = [path.relative_to(folder.root).parts[:-1] for path in folder.images]
+    part_level, level = _levels(steps, options.labels)
+    parts = np.array([_part(own[part_level : part_level + 1]) if part_level >= 0 else "train" for own in steps])
+    for path, own, part in zip(folder.images, steps, parts, strict=True):
+        if part is None or (len(own) <= level and part in ("train", "test")):
+            where = "a class within train or test" if part_level >= 0 else "a class"
+            raise InputError(f"{quoted(folder.name(path))} is not in the folder of {where}. {LAYOUTS}")
+    train, test = (np.flatnonzero(parts == part).tolist() for part in ("train", "test"))
+    trained = {steps[row][level] for row in train}
+    alike = Counter(map(folded, trained))
+    for row in (row for row in test if steps[row][level] not in trained and alike[folded(steps[row][level])] != 1):
+        raise InputError(
+            f"{quoted(folder.name(folder.images[row]))} is tested on a class that is never trained on. The training "
+            f"part has {listed(map(quoted, sorted(trained)))}. Name both parts' folders alike, or remove this one."
+        )
+    classes = read_classes([steps[row][level] for row in train + test], [], None, "", trained)
+    paths = [folder.images[row] for row in train + test]
+    shape, recipe = survey_images(paths, options.size)
+    recipe.id_column = "file"
+    if left_out := len(steps) - len(paths):
+        classes.notices.append(
+            f"Left out {left_out} validation or unlabelled image(s). A folder `test` is a test part."
+        )
+    return Imported(
+        features=read_images(paths, shape, recipe),
+        labels=classes.labels,
+        candidates=None,
+        class_names=classes.names,
+        is_test=np.arange(len(paths)) >= len(train),
+        recipe=recipe,
+        roles={"labels": f"the subfolders, with the classes {listed(map(quoted, classes.names))}"},
+        notices=classes.notices,
+        place=lambda role, number: str(paths[number - 1]),
+        row_numbers=np.arange(1, len(paths) + 1),
+        ids=np.array([*map(folder.name, paths)], object),
     )
-    if unused := len({*images} - used):
-        parsed.notices.append(f"Left out {unused} image(s) that {table.name} does not list for training or testing.")
-    return parsed
 
 
-def _read_class_folders(folder: Path, images: list[Path], options: ImportOptions) -> ParsedDataset:
-    if replace(options, size=None) != ImportOptions():
-        raise InputError("the subfolders name the classes here, so no option but --size applies. Drop the others.")
-    steps = {path: path.relative_to(folder).parts for path in images}
-    parts = {path: part_of_word(own[0].casefold()) for path, own in steps.items()}
-    # `train` may be a class too. It is a part where it has folders within it.
-    is_split = any(parts[path] == "train" and len(steps[path]) > 2 for path in images)
-    depth = int(is_split)
-    for path in images:
-        if len(steps[path]) < depth + 2 or (is_split and parts[path] is None):
-            where = "a class within train or test" if is_split else "a class"
-            raise InputError(f"{quoted('/'.join(steps[path]))} is not in the folder of {where}. {LAYOUTS}")
-    train = [path for path in images if not is_split or parts[path] == "train"]
-    test = [path for path in images if is_split and parts[path] == "test"]
-    classes = read_classes([steps[path][depth] for path in train + test], [], None, missing="")
-    pixels, labels = read_images(train + test, options.size), np.array(classes.labels, np.int64)
-    notices = list(classes.notices)
-    if left_out := len(images) - len(labels):
-        notices.append(f"Left out {left_out} validation or unlabelled image(s). A folder `test` gives a test part.")
+def _part(names: tuple[str, ...]) -> str | None:
+    return next((part_of_name(name) or part_of_word(name.casefold()) for name in names), None)
 
-    def part(paths: list[Path], rows: slice) -> Part:
-        return Part(pixels[rows], labels[rows], None, lambda role, row: str(paths[row]))
 
-    roles = {"labels": f"the subfolders, with the classes {listed(map(quoted, classes.names))}"}
-    tested = part(test, slice(len(train), None)) if test else None
-    return ParsedDataset(part(train, slice(len(train))), tested, len(classes.names), roles, notices, [], classes.names)
+def _levels(steps: list[tuple[str, ...]], flag: str | None) -> tuple[int, int]:
+    """Return the depth of the folders that name the parts, or -1, and the depth of those that name the classes."""
+    levels = [{own[depth] for own in steps if len(own) > depth} for depth in range(max(map(len, steps)))]
+    part_level = -1
+    for depth, names in enumerate(levels):
+        parts = {_part((name,)) for name in names}
+        # `train` may be a class too. It is a part where it holds folders, or stands beside other parts alone.
+        holds_folders = any(len(own) > depth + 1 and _part(own[depth : depth + 1]) == "train" for own in steps)
+        if "train" in parts and (holds_folders or (len(parts) > 1 and None not in parts)):
+            part_level = depth
+            break
+    if flag is not None:
+        if flag not in (str(depth + 1) for depth in range(len(levels)) if depth != part_level):
+            raise InputError(f"--labels takes the depth of the classes' folders, from 1 to {len(levels)}.")
+        return part_level, int(flag) - 1
+    # A folder that only wraps the others, such as `images`, names no class.
+    is_wrapper = [len(names) == 1 or all(_part((name,)) for name in names) for names in levels]
+    level = next((depth for depth, wraps in enumerate(is_wrapper) if depth != part_level and not wraps), None)
+    if level is None:
+        return part_level, part_level + 1
+    pairs = {own[level : level + 2] for own in steps}
+    below = levels[level + 1] if level + 1 < len(levels) and level + 1 != part_level else set()
+    if part_level < 0 and len(below) > 1 and len(pairs) == len(levels[level]) * len(below):
+        raise InputError(
+            f"the classes could be {listed(map(quoted, sorted(levels[level])))} or "
+            f"{listed(map(quoted, sorted(below)))}. Choose with --labels {level + 1} or --labels {level + 2}. If the "
+            "first are parts, name their folders train and test."
+        )
+    return part_level, level

@@ -1,58 +1,88 @@
-"""Tells a file's format from its first bytes, and recognises what people get in place of data."""
+"""The one way into a file. Its first bytes tell its format, and it is read as a table or as named arrays."""
 
 import codecs
 import re
+import warnings
+import zipfile
+from collections.abc import Callable
 from pathlib import Path
-from typing import Literal
 
-from pllbench.data.importing.messages import damaged
+from pllbench.data.importing.arff import is_arff, read_arff
+from pllbench.data.importing.array_files import Contents, is_libsvm, read_libsvm, read_npy, read_npz
+from pllbench.data.importing.isolation import read_in_child
+from pllbench.data.importing.limits import SizeLimit, check_variable_count
+from pllbench.data.importing.messages import SUPPORTED, damaged, library_errors
+from pllbench.data.importing.text import Table, read_delimited, read_workbook
 from pllbench.errors import InputError
+from pllbench.files import read_text
 
-Format = Literal["mat5", "mat73", "npz", "text"]
-
-SUPPORTED = "Save the data as .mat, .npz, .csv, .tsv or .arff."
-UNPACK = "Unpack it, and import the .mat, .npz or .csv file inside."
+UNPACK = "Unpack it, and give the file or folder inside."
 NOT_DATA = {
-    rb"version https://git-lfs": "a Git LFS pointer, not the data. Run `git lfs pull` in its repository.",
+    rb"\Z": "is empty. Copy, download or save it again.",
+    rb"version https://git-lfs": "is a Git LFS pointer, not the data. Run `git lfs pull` in its repository.",
     rb"(?i)\s*<(!doctype|html|head|body|\?xml|!--|meta|script|title)": (
-        "an HTML or XML page, not the data. Download the file itself (on GitHub, through 'Raw')."
+        "is an HTML or XML page, not the data. Download the file itself (on GitHub, through 'Raw')."
     ),
-    rb"Rar!\x1a|7z\xbc\xaf|\x1f\x8b|BZh\d1AY|\xfd7zXZ|(?s:.{257})ustar[\x00 ]": f"an archive. {UNPACK}",
-    rb"\x80[\x02-\x05]": f"a pickle, which can run code and is never loaded. {SUPPORTED}",
-    rb"\x93NUMPY": "a single array. Save features and labels together, with `numpy.savez`.",
-    rb"\xd0\xcf\x11\xe0": "an Excel workbook. Save the sheet as CSV.",
-    rb"# Created by Octave": "in Octave's text format. Save it with `save -v7`.",
+    rb"Rar!\x1a|7z\xbc\xaf|\x1f\x8b|BZh\d1AY|\xfd7zXZ|(?s:.{257})ustar[\x00 ]": f"is an archive. {UNPACK}",
+    rb"\x80[\x02-\x05]": f"is a pickle, which can run code and is never loaded. {SUPPORTED}",
+    rb"\xd0\xcf\x11\xe0": "is an old or encrypted Excel workbook. Save it as .xlsx, without a password.",
+    rb"# Created by Octave": "is in Octave's text format. Save it with `save -v7`.",
+    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a": "is an image. To import images, give the folder that holds them.",
 }
 
 
-def detect_format(path: Path) -> Format:
-    head = _first_bytes(path)
-    if not head:
-        raise InputError("the file is empty. Copy, download or save it again.")
+def read_file(
+    path: Path, encoding: str | None, is_heading: Callable[[str], bool], without: str = ""
+) -> Table | Contents:
+    """Read a file of any format. `is_heading` knows a cell of the header, and text is read `without` these letters."""
+    head, suffix = _first_bytes(path), path.suffix.lower()
     for pattern, what in NOT_DATA.items():
         if re.match(pattern, head.removeprefix(codecs.BOM_UTF8)):
-            raise InputError(f"this is {what}")
+            raise InputError(f"the file {what}")
+    size_limit = SizeLimit.of(path)
     if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-        return "npz"
-    # The version field, in either byte order. The header's text is unreliable.
+        return _read_zip(path, size_limit, is_heading)
+    if head.startswith(b"\x93NUMPY"):
+        return read_npy(path, size_limit)
+    # The version field, in either byte order, since the header's text is unreliable. Version 4 has no header.
     if head[124:128] in (b"\x00\x02IM", b"\x02\x00MI") or head.startswith(b"\x89HDF"):
-        return "mat73"
-    if head[124:128] in (b"\x00\x01IM", b"\x01\x00MI"):
-        return "mat5"
-    suffix = path.suffix.lower()
-    if suffix == ".mat" and 0 in head[:4]:
-        return "mat5"  # Version 4 has no header, and the same reader.
-    if suffix in (".mat", ".npz"):
+        return read_in_child("read_hdf5", path, size_limit)
+    if head[124:128] in (b"\x00\x01IM", b"\x01\x00MI") or (suffix == ".mat" and 0 in head[:4]):
+        return read_in_child("read_mat", path, size_limit)
+    if suffix in (".mat", ".npz", ".npy", ".xlsx"):
         raise damaged(f"it does not begin as a {suffix} file does")
-    return "text"
+    text, encoding = read_text(path, encoding)
+    if "\0" in text:
+        raise InputError(f"this is neither text nor a format that can be imported. {SUPPORTED}")
+    if is_libsvm(text):
+        return read_libsvm(text, size_limit)
+    table = read_arff(text) if is_arff(text) else read_delimited(text, is_heading, without)
+    table.encoding = encoding
+    return table
 
 
 def _first_bytes(path: Path) -> bytes:
     try:
         if not path.is_file():
-            problem = "this is not a regular file" if path.exists() else "there is no such file"
-            raise InputError(f"{problem}. Give the path of one .mat, .npz, .csv, .tsv or .arff file.")
+            raise InputError(f"{'this is no regular' if path.exists() else 'there is no such'} file. Check its path.")
         with path.open("rb") as file:
             return file.read(1024)
     except OSError as error:
         raise InputError(f"the file cannot be read ({error.strerror}). Check its path and permissions.") from error
+
+
+def _read_zip(path: Path, size_limit: SizeLimit, is_heading: Callable[[str], bool]) -> Table | Contents:
+    with library_errors(), warnings.catch_warnings(action="ignore"), zipfile.ZipFile(path) as archive:
+        names, members = archive.namelist(), archive.infolist()
+        check_variable_count(len(names))
+        if "content.xml" in names:
+            raise InputError("this is an OpenDocument workbook. Save it as .xlsx or CSV.")
+        if any(name.endswith("/data.pkl") for name in names):
+            raise InputError(f"this is a PyTorch pickle, which can run code and is never loaded. {SUPPORTED}")
+        if not any(name.endswith((".npy", "xl/workbook.xml")) for name in names):
+            raise InputError(f"this is a zip archive without NumPy arrays. {UNPACK}")
+        # zipfile unpacks the other methods without any bound on memory.
+        if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
+            raise InputError("it is compressed in a way that NumPy never uses. Save it with `numpy.savez`.")
+        size_limit.check(sum(member.file_size for member in members), "its contents")
+        return read_workbook(path, is_heading) if "xl/workbook.xml" in names else read_npz(archive, size_limit)

@@ -4,14 +4,13 @@ On a damaged file, SciPy's reader and HDF5 can crash, loop for ever or take all 
 """
 
 import contextlib
-import importlib
 import os
 import pickle
 import subprocess
 import sys
 from pathlib import Path
 
-from pllbench.data.importing.contents import Contents
+from pllbench.data.importing.array_files import Contents
 from pllbench.data.importing.limits import MIB, SizeLimit
 from pllbench.data.importing.messages import damaged, library_errors
 from pllbench.errors import InputError
@@ -20,7 +19,7 @@ BASE_CPU_SECONDS = 20  # And one more for each MiB of the file.
 
 
 def read_in_child(reader: str, path: Path, size_limit: SizeLimit) -> Contents:
-    """`reader` names the module of this package whose `read_variables` does the work."""
+    """Call the function of `mat_files` that `reader` names."""
     command = [sys.executable, "-P", "-c", f"import {__name__} as child; child.serve()"]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "OPENBLAS_NUM_THREADS": "1"}
     request = pickle.dumps((reader, path, size_limit))
@@ -38,12 +37,13 @@ def serve() -> None:
 
 
 def answer(reader: str, path: Path, size_limit: SizeLimit) -> Contents | InputError:
-    """Only for a child: it restricts the process for good."""
-    read_variables = importlib.import_module(f"{__package__}.{reader}").read_variables
+    """Read the file, in a process that stays restricted for good."""
+    from pllbench.data.importing import mat_files  # Only a child needs h5py.
+
     _restrict_resources(size_limit)
     try:
         with library_errors():
-            return read_variables(path, size_limit)
+            return getattr(mat_files, reader)(path, size_limit)
     except InputError as error:
         return error
 

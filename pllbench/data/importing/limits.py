@@ -12,8 +12,11 @@ MAX_BYTES = 8192 * MIB
 MAX_EXPANSION = 500  # Runs of zeros deflate about 1000 times; real features, rarely 100 times.
 ALWAYS_ALLOWED_BYTES = 256 * MIB
 MAX_CELLS_PER_VALUE = 100_000  # A text uses more of its vocabulary than one word in this many.
+BYTES_PER_CELL = 48  # Of a table while it is read.
 MAX_CLASSES = 20_000
 MAX_COLUMNS = 250_000
+MAX_CATEGORIES = 1000
+MAX_LINE_CHARACTERS = 2**24
 MAX_VARIABLES = 10_000
 MAX_STRUCT_DEPTH = 8
 
@@ -44,7 +47,7 @@ class SizeLimit:
 
 
 def check_sparse_features(cells: int, stored: int, what: str) -> None:
-    """Data sets are stored dense. The size of a sparse file says nothing of that, so the machine sets the limit."""
+    """Refuse a sparse matrix that would not fit in memory once it is dense, as data sets are stored."""
     limit = min(psutil.virtual_memory().available, max(ALWAYS_ALLOWED_BYTES, 8 * MAX_CELLS_PER_VALUE * stored))
     if 8 * cells > limit:
         raise InputError(
@@ -52,6 +55,11 @@ def check_sparse_features(cells: int, stored: int, what: str) -> None:
             f"(the free memory, and {MAX_CELLS_PER_VALUE:,} cells for each stored value). "
             "Save only the most frequent features, or import it on a larger machine."
         )
+
+
+def check_table_size(cells: int) -> None:
+    if BYTES_PER_CELL * cells > psutil.virtual_memory().total:
+        raise InputError(f"its {cells:,} cells or more do not fit in memory. Save the data as .npz, or fewer columns.")
 
 
 def check_variable_count(count: int) -> None:

@@ -5,9 +5,11 @@ from contextlib import contextmanager
 
 from pllbench.errors import InputError
 
+SUPPORTED = "Save the data as .mat, .npz, .csv, .xlsx, ARFF or LIBSVM."
+
 
 def quoted(text: str) -> str:
-    """Text from a file, made short and free of terminal escapes."""
+    """Return text from a file, made short and free of terminal escapes."""
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
@@ -28,7 +30,7 @@ def damaged(detail: str) -> InputError:
 
 @contextmanager
 def library_errors() -> Iterator[None]:
-    """SciPy, HDF5, zipfile and NumPy each raise a dozen types of error on a damaged file."""
+    """Report any error as damage, since SciPy, HDF5, zipfile and NumPy each raise a dozen types on such a file."""
     try:
         yield
     except InputError:

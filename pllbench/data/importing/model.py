@@ -1,12 +1,15 @@
 """What passes between the steps of an import."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
 
-Meaning = Literal["features", "candidates", "labels"]
+from pllbench.data.dataset import UNKNOWN_LABEL
+from pllbench.data.importing.vocabulary import Meaning, role_of_name
+from pllbench.data.recipe import Recipe
+from pllbench.errors import InputError
 
 ABSENT = "none"  # In a flag: nothing in the file plays this role.
 
@@ -22,43 +25,87 @@ class ImportOptions:
     label_layout: Literal["n-by-q", "q-by-n"] | None = None
     encoding: str | None = None
     exclude: str | None = None
+    keep: str | None = None
+    group: str | None = None
     missing: str | None = None
     size: int | None = None
     flatten: bool = False
+    is_published: bool = False  # The file is one of the catalogue's, which is taken as it is.
+
+    def is_heading(self, cell: str) -> bool:
+        """Return whether a cell heads the labels or the candidates, and so marks the header among title rows."""
+        flagged = [text.strip().casefold() for text in (self.labels, self.candidates) if text]
+        return cell.casefold() in flagged or role_of_name(cell) in ("labels", "candidates")
+
+    def refuse(self, purpose: str, *names: str) -> None:
+        """Refuse those of these flags that were given."""
+        for name in names:
+            if getattr(self, name) is not None and getattr(self, name) is not False:
+                raise InputError(f"--{name.replace('_', '-')} is for {purpose}. Drop it.")
 
 
-@dataclass(frozen=True)
-class Part:
-    """The training rows or the test rows, not yet checked."""
-
-    features: Any  # Dense, a sparse matrix in rows, or bytes N×C×H×W.
-    labels: np.ndarray
-    candidates: np.ndarray | None
-    locate: Callable[[Meaning, int], str]  # Where a row's features, candidates or label lie in the file.
-
-
-@dataclass(frozen=True)
-class ParsedDataset:
-    train: Part
-    test: Part | None
-    classes: int
-    roles: dict[str, str]
-    notices: list[str]
-    feature_names: Sequence[str | int]  # As --exclude takes them.
-    class_names: list[str] = field(default_factory=list)  # Only tables have any.
-    row_numbers: np.ndarray | None = None  # Of the training rows in the file, from 1. None: they are its first.
-
-
-@dataclass(frozen=True)
+@dataclass
 class Imported:
-    features: np.ndarray
+    """A file's examples. Once they are validated, the test rows come last."""
+
+    features: np.ndarray  # Float64 n×d, with NaN for a missing cell, or bytes N×C×H×W.
     labels: np.ndarray
     candidates: np.ndarray | None
-    classes: int
-    test_examples: int
-    roles: dict[str, str]  # Such as "test labels", and the variable or column that played it.
-    labels_outside: int  # True labels that are not in their candidate sets.
-    notices: list[str]
     class_names: list[str]
-    feature_names: Sequence[str | int] = ()
-    row_numbers: Sequence[int] = ()  # Of the training rows in the file, from 1.
+    is_test: np.ndarray
+    recipe: Recipe
+    roles: dict[str, str]  # Such as "test labels", and the variable or column that played it.
+    notices: list[str]
+    place: Callable[[Meaning, int], str]  # Says where the features, candidates or label of a row number lie.
+    row_numbers: np.ndarray  # Among the file's examples, from 1.
+    ids: np.ndarray | None = None  # What the user calls each row.
+    subjects: dict[str, np.ndarray] = field(default_factory=dict)  # Codes from the columns that identify a subject.
+    has_annotators: bool = False
+    kept: frozenset[str] = frozenset()  # The features that the user has asked for by name.
+    groups: np.ndarray | None = None  # Rows with one number stay in one fold.
+
+    @property
+    def classes(self) -> int:
+        return len(self.class_names)
+
+    @property
+    def test_examples(self) -> int:
+        return int(self.is_test.sum())
+
+    @property
+    def feature_names(self) -> list[str]:
+        """Return the feature columns as --exclude takes them."""
+        return [str(name) for name in self.recipe.columns or range(1, self.features.shape[1] + 1)]
+
+    @property
+    def is_outside(self) -> np.ndarray:
+        """Return which rows have a true label that their candidate set lacks."""
+        if self.candidates is None:
+            return np.zeros(len(self.labels), bool)
+        is_missed = ~self.candidates[np.arange(len(self.labels)), self.labels]
+        return is_missed & (self.labels != UNKNOWN_LABEL) & self.candidates.any(axis=1)
+
+    def locate(self, role: Meaning, rows: np.ndarray) -> str:
+        """Say where the first of the marked rows lies in the file."""
+        return self.place(role, int(self.row_numbers[np.argmax(rows)]))
+
+    def take(self, rows: np.ndarray) -> "Imported":
+        """Return the examples at these positions."""
+        if np.array_equal(rows, np.arange(len(self.labels))):
+            return self
+        arrays = {name: values[rows] for name, values in vars(self).items() if isinstance(values, np.ndarray)}
+        return replace(self, subjects={name: codes[rows] for name, codes in self.subjects.items()}, **arrays)
+
+    def columns(self) -> np.ndarray:
+        """Return the features with one column for each of the file's: a nominal one holds its category's number."""
+        if not self.recipe.categories:
+            return self.features
+        widths = [len(self.recipe.categories.get(name, [name])) for name in self.feature_names]
+        blocks = np.split(self.features, np.cumsum(widths)[:-1], axis=1)
+        return np.column_stack([block @ np.arange(1, block.shape[1] + 1) for block in blocks])
+
+
+def numbered(keys: Iterable[Hashable]) -> np.ndarray:
+    """Number the distinct keys from 0, in the order in which they first occur."""
+    numbers: dict[Hashable, int] = {}
+    return np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)

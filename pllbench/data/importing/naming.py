@@ -13,7 +13,7 @@ INVISIBLE = ("Cc", "Cf", "Cs", "Zl", "Zp")  # Unicode categories.
 
 
 def check_name(name: str, store: DataStore) -> None:
-    """Raises `InputError` unless the name can be typed in `--datasets`, and is free or that of a damaged import."""
+    """Refuse a name unless it can be typed in `--datasets`, and is free or that of a damaged import."""
     if problem := _typing_problem(name) or _clash(name, store):
         raise InputError(f"The name {quoted(name)} {problem}. Choose another with --name.")
 

@@ -1,88 +1,112 @@
-"""The features alone of a file, laid out as those of the data set that a model was fitted on."""
+"""The features of a new file, by the recipe of the data set that a model was fitted on."""
 
 import math
-from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse
 
-from pllbench.data.importing.arff import ArffSheet, is_arff
-from pllbench.data.importing.columns import FileColumn, columns_of, is_feature
-from pllbench.data.importing.formats import detect_format
-from pllbench.data.importing.header import open_sheet
-from pllbench.data.importing.isolation import read_in_child
-from pllbench.data.importing.limits import SizeLimit
-from pllbench.data.importing.messages import listed, quoted
-from pllbench.data.importing.npz import read_npz
-from pllbench.data.importing.numerals import decimal_mark
-from pllbench.data.importing.table import parse_features
-from pllbench.data.importing.text import Sheet, possible_sheets
-from pllbench.data.importing.variables import COLUMNS, ROWS, Variable
+from pllbench.data.importing import images
+from pllbench.data.importing.array_files import Contents
+from pllbench.data.importing.columns import is_feature, is_id, names_images
+from pllbench.data.importing.features import kind_of, table_features
+from pllbench.data.importing.folders import ImageFolder
+from pllbench.data.importing.formats import read_file
+from pllbench.data.importing.layout import libsvm_features, read_features
+from pllbench.data.importing.messages import listed, quoted, shape_text
+from pllbench.data.importing.model import ImportOptions
+from pllbench.data.importing.text import Column, Table
+from pllbench.data.importing.variables import COLUMNS, ROWS, Variable, View, variables_of
+from pllbench.data.recipe import Recipe
 from pllbench.errors import InputError, within
-from pllbench.files import read_text
 
 
-def read_new_rows(
-    path: Path, shape: tuple[int, ...], columns: list[str] | list[int], variable: str | None, encoding: str | None
-) -> np.ndarray:
-    """`columns` are the features' headings, or the numbers of those that an import kept, or none."""
+class NewRows(NamedTuple):
+    features: np.ndarray
+    numbers: list[int]  # Among the file's examples, from 1.
+    ids: dict[str, list[str]]  # The user's id column by its heading, if there is one.
+
+
+def read_new_rows(path: Path, shape: tuple[int, ...], recipe: Recipe, options: ImportOptions) -> NewRows:
+    """Read a file or a folder for a model whose examples have this shape."""
     with within(str(path)):
-        file_format, size_limit = detect_format(path), SizeLimit.of(path)
-        if file_format == "text":
-            if variable:
-                raise InputError("--features names a variable of a .mat or .npz file. Drop it.")
-            headings = [column for column in columns if isinstance(column, str)]
-            features = _from_table(read_text(path, encoding)[0], headings, math.prod(shape))
+        if path.is_dir() or (path.is_file() and images.is_image(path)):
+            return _from_images(path, shape, recipe, options)
+        headings = {str(name) for name in recipe.columns if isinstance(name, str)}
+
+        def is_heading(cell: str) -> bool:
+            return cell in headings or options.is_heading(cell)
+
+        found = read_file(path, options.encoding, is_heading)
+        if isinstance(found, Table) and found.encoding and recipe.encoding and not options.encoding:
+            is_unicode = found.encoding.lower().startswith(("ascii", "utf"))
+            found = found if is_unicode else read_file(path, recipe.encoding, is_heading)
+        if isinstance(found, Table):
+            options.refuse("the variables of a .mat or .npz file", "features")
+            rows = _from_table(found, path.parent, shape, recipe)
         else:
-            found = read_npz(path, size_limit) if file_format == "npz" else read_in_child(file_format, path, size_limit)
-            variables = [Variable(name, values, size_limit) for name, values in found.arrays.items()]
-            numbers = [column for column in columns if isinstance(column, int)]
-            features = _from_variables(variables, variable, math.prod(shape), numbers)
-        if len(faulty := np.flatnonzero(~np.isfinite(features).all(1))):
-            raise InputError(f"row {faulty[0] + 1} has a missing or infinite value. Fill it in, or remove the row.")
-        if len(shape) == 1:
-            return features
-        if (features != features.clip(0, 255).round()).any():
-            raise InputError("the model takes images. Give N×C×H×W pixels, as whole numbers from 0 to 255.")
-        return features.reshape(-1, *shape).astype(np.uint8)
+            features = _from_arrays(found, shape, recipe, options.features)
+            ids = {
+                name: found.texts[name]
+                for name in [recipe.id_column]
+                if len(found.texts.get(name, ())) == len(features)
+            }
+            rows = NewRows(features, list(range(1, len(features) + 1)), ids)
+        for row in np.flatnonzero(np.isinf(rows.features).any(axis=1)) if len(shape) == 1 else ():
+            raise InputError(f"row {rows.numbers[row]} has an infinite value. Correct or empty it.")
+        return rows
 
 
-def _from_table(text: str, headings: list[str], width: int) -> np.ndarray:
-    sheet = ArffSheet(text) if is_arff(text) else _sheet_with(text, headings)
-    if not (rows := list(sheet.rows())):
-        raise InputError("there are no rows below the header. Is the file complete?")
-    every = columns_of(sheet.header, rows[:1000])
-    columns = _matching(every, headings, width)
-    mark = decimal_mark((cell for column in columns for cell in column.sample), sheet.separator)
-    needed = 1 + max(column.index for column in columns)
-    for row in rows:
-        if len(row.cells) < needed or row.width > len(every):
-            raise InputError(f"line {row.line} has {len(row.cells)} cell(s), not {len(every)}. Correct or remove it.")
-    return np.array([parse_features(row, number, columns, mark) for number, row in enumerate(rows)])
+def _from_images(path: Path, shape: tuple[int, ...], recipe: Recipe, options: ImportOptions) -> NewRows:
+    if len(shape) == 1:
+        raise InputError(f"the model takes rows of {shape[0]} features, and no images. Give a file of such rows.")
+    paths, names = [path], [path.name]
+    if path.is_dir():
+        folder = ImageFolder(path, options)
+        paths, names = folder.images, [*map(folder.name, folder.images)]
+        if folder.table:  # Its images come first, in its order and by its names for them.
+            column = next(filter(names_images, folder.table.columns))
+            named = dict(zip(folder.listed(column), column.cells, strict=True))
+            named |= {path: name for path, name in zip(paths, names, strict=True) if path not in named}
+            paths, names = list(named), list(named.values())
+    return NewRows(images.read_images(paths, shape, recipe), list(range(1, len(paths) + 1)), {"file": names})
 
 
-def _sheet_with(text: str, headings: list[str]) -> Sheet:
-    """Known headings settle the separator and the header, even where they are numbers."""
-    for sheet in possible_sheets(text) if headings else ():
-        for row in sheet.head:
-            if set(headings) <= set(row.cells):
-                return replace(sheet, header=row)
-    return open_sheet(text, set(headings).__contains__)
+def _from_table(table: Table, folder: Path, shape: tuple[int, ...], recipe: Recipe) -> NewRows:
+    table.require(table.columns[:1])
+    if len(shape) > 1 and (files := next(filter(names_images, table.columns), None)):
+        paths = [folder / cell.replace("\\", "/") for cell in files.cells]
+        return NewRows(images.read_images(paths, shape, recipe), table.numbers.tolist(), {files.name: files.cells})
+    columns = _matching(table, recipe, math.prod(shape))
+    table.require(columns)
+    by_heading = any(isinstance(name, str) for name in recipe.columns)
+    features = table_features(table, columns, recipe if by_heading else Recipe())
+    others = sorted({*table.columns} - {*columns}, key=lambda column: column.index)
+    named = [column for column in others if column.name.casefold() == recipe.id_column.casefold()]
+    ids = {column.heading or "id": column.cells for column in (named or [*filter(is_id, others)])[:1]}
+    return NewRows(features if len(shape) == 1 else _pixels(features, shape, recipe), table.numbers.tolist(), ids)
 
 
-def _matching(columns: list[FileColumn], headings: list[str], width: int) -> list[FileColumn]:
-    """By name. Only where the model or the file has no headings, by order."""
-    has_header = any(column.heading for column in columns)
-    numeric = [column for column in columns if is_feature(column) and (column.heading or not has_header)]
-    is_numbered = all(heading.startswith("column ") for heading in headings)
-    if is_numbered and len(numeric) == width:
-        return numeric
-    if not headings:
+def _matching(table: Table, recipe: Recipe, width: int) -> list[Column]:
+    """Match the columns by name. Only where the model or the file has no headings, match them by order."""
+    columns, headings = table.columns, [name for name in recipe.columns if isinstance(name, str)]
+    has_header = table.header.width > 0
+    if all(heading.startswith("column ") for heading in headings) and not (headings and len(columns) == recipe.width):
+        usable = [c for c in columns if is_feature(c) and (c.heading or not has_header)]
+        usable = columns if not has_header and len(columns) == len(headings) else usable
+        numeric = [column for column in usable if kind_of(column) == "numbers"]
+        if not headings and recipe.columns and len(numeric) == recipe.width:
+            return [numeric[int(number) - 1] for number in recipe.columns]
+        for found in (usable if headings else numeric, numeric):
+            if len(found) == (len(headings) or width):
+                return found
         raise InputError(
-            f"the model takes {width} features, and {len(numeric)} columns hold numbers. Keep those alone."
+            f"the model takes {len(headings) or width} columns by their order, and {len(numeric)} hold numbers. "
+            "Keep the features alone."
         )
-    by_name = {column.name.casefold(): column for column in columns} | {column.name: column for column in columns}
+    by_name = {c.name.casefold(): c for c in columns} | {c.name: c for c in columns}
+    if all(heading.startswith("column ") for heading in headings):
+        by_name = {f"column {column.index + 1}": column for column in columns}
     if lacking := [heading for heading in headings if heading not in by_name and heading.casefold() not in by_name]:
         raise InputError(
             f"the model needs the column(s) {listed(map(quoted, lacking))}. Add them, or head them so.\n"
@@ -91,18 +115,59 @@ def _matching(columns: list[FileColumn], headings: list[str], width: int) -> lis
     return [by_name.get(heading) or by_name[heading.casefold()] for heading in headings]
 
 
-def _from_variables(variables: list[Variable], name: str | None, width: int, numbers: list[int]) -> np.ndarray:
-    def axes(variable: Variable) -> list[int]:
-        exact = [axis for axis in (ROWS, COLUMNS) if variable.width(axis) == width]
-        return exact or [axis for axis in (ROWS, COLUMNS) if numbers and variable.width(axis) >= max(numbers)]
+def _from_arrays(contents: Contents, shape: tuple[int, ...], recipe: Recipe, name: str | None) -> np.ndarray:
+    width, kept = math.prod(shape), [number - 1 for number in recipe.columns if isinstance(number, int)]
+    whole = recipe.width if kept else width  # With the columns that were left out.
+    if contents.libsvm_classes is not None:
+        libsvm_features(contents, recipe.first_index, whole or max(kept) + 1)
 
-    options = [variable for variable in variables if name in (None, variable.name) and axes(variable)]
-    options = [variable for variable in options if variable.role == "features"] or options
-    if len(options) != 1:
+    def views(variable: Variable) -> list[View]:
+        first = recipe.variables.get(variable.name, ROWS)
+        both = [View(variable, axis) for axis in (first, COLUMNS if first == ROWS else ROWS)]
+        fitting = [view for size in (whole, width) for view in both if view.width == size]
+        wider = [view for view in both if kept and not whole and view.width > max(kept)]  # For a model of format 1.
+        return fitting or sorted(wider, key=lambda view: view.width)
+
+    variables = variables_of(contents)
+    options = [each for each in variables if name in (None, each.name) and (views(each) or each.shape == shape)]
+    known = [each for known in recipe.variables for each in options if each.name == known]
+    options = known or [each for each in options if each.role == "features"] or options
+    if len(options) != 1 and not known:
         raise InputError(
-            f"the model takes {width} features, and {'several variables have' if options else 'no variable has'} as "
-            f"many. Name one with --features.\nFound: {listed(map(str, variables), most=40)}."
+            f"the model takes {shape_text(shape)} features, and {'several variables have' if options else 'none has'} "
+            f"as many. Name one with --features.\nFound: {listed(map(str, variables), most=40)}."
         )
-    features = options[0].as_features(axes(options[0])[0])
-    features = features.toarray() if scipy.sparse.issparse(features) else features
-    return features if features.shape[1] == width else features[:, np.array(numbers) - 1]
+    if len(shape) > 1:
+        examples = [views(each)[0].examples() if views(each) else View(each, ROWS).examples()[None] for each in options]
+        return np.concatenate([_pixels(each, shape, recipe) for each in examples])
+    chosen = [views(each)[0] for each in options]
+    for view in (view for view in chosen if min(len(view.example_shape), len(recipe.example_shape)) > 1):
+        if view.example_shape != recipe.example_shape:
+            raise InputError(
+                f"each example of {view.variable} must be {shape_text(recipe.example_shape)}. Transpose it."
+            )
+    features = read_features(chosen)
+    return features if features.shape[1] == width else features[:, kept]
+
+
+def _pixels(examples: np.ndarray, shape: tuple[int, ...], recipe: Recipe) -> np.ndarray:
+    """Lay images out as the model's, on the scale of those that it was fitted on."""
+    given, last = examples.shape[1:], (*shape[1:], shape[0])
+    if given not in (shape, last, (math.prod(shape),)) and (1, *given) != shape:
+        raise InputError(
+            f"the model takes images of {shape_text(shape)}, and these are {shape_text(given)}. Resize them."
+        )
+    own, levels = images.pixel_range(examples), recipe.pixel_range
+    is_surely_shares = own == images.SHARES and bool((examples % 1).any())
+    if (
+        levels is None
+        or (own, levels) == (images.BYTES, images.SHARES)
+        or (is_surely_shares and levels == images.BYTES)
+    ):
+        levels = own
+    if levels in (images.BYTES, images.SHARES) and not levels[0] <= own[0] <= own[1] <= levels[1]:
+        raise InputError(
+            f"the model takes pixels from 0 to 255 or 0 to 1, and these run from {own[0]:g} to {own[1]:g}."
+        )
+    is_last = given == last and (given != shape or images.has_channels_last(given))
+    return images.as_pixels(examples if is_last else examples.reshape(-1, *shape), levels, is_last)

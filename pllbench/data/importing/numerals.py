@@ -1,16 +1,18 @@
 """Numbers as spreadsheets write them: with a decimal point or a decimal comma, and with separators of thousands."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable
 
 MISSING = {"", "na", "n/a", "nan", "null", "?", "<na>", "#n/a"}
-TRUTH_VALUES = {"true": 1.0, "false": 0.0}
+NO_NUMBER = {*MISSING, "-", "--", "–", "—", ".", "none", "missing", "#div/0!", "#value!", "#num!"}  # Among numbers.
+WORDS = {"true": 1.0, "false": 0.0, "inf": math.inf, "-inf": -math.inf}
 
 
 def _pattern(mark: str, grouping: str) -> re.Pattern[str]:
     whole = rf"[1-9]\d{{0,2}}([{grouping} '’]\d{{3}})+|\d+"
-    return re.compile(rf"[-+]?(({whole})([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?")
+    return re.compile(rf"[-+]?(({whole})([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?( ?%)?")
 
 
 PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
@@ -18,12 +20,12 @@ TYPOGRAPHY = str.maketrans({"−": "-", "\xa0": " ", "\u202f": " ", "\u2009": " 
 
 
 def readings(cell: str) -> dict[str, float]:
-    """The cell's value under each decimal mark that fits it. `1,234` has two; a word has none."""
+    """Return the cell's value under each decimal mark that fits it. `1,234` has two; a word has none."""
     cell = cell.translate(TYPOGRAPHY)
-    if cell.casefold() in TRUTH_VALUES:
-        return dict.fromkeys(PATTERNS, TRUTH_VALUES[cell.casefold()])
+    if cell.casefold() in WORDS:
+        return dict.fromkeys(PATTERNS, WORDS[cell.casefold()])
     return {
-        mark: float(re.sub(rf"[^-+\deE{mark}]", "", cell).replace(",", "."))
+        mark: float(re.sub(rf"[^-+\deE{mark}]", "", cell).replace(",", ".")) / (100 if cell.endswith("%") else 1)
         for mark, pattern in PATTERNS.items()
         if pattern.fullmatch(cell)
     }
@@ -34,7 +36,7 @@ def looks_numeric(cell: str) -> bool:
 
 
 def decimal_mark(cells: Iterable[str], separator: str) -> str | None:
-    """The mark of the numbers that can be read in one way only. None when they disagree, or when there are none."""
+    """Return the mark of the numbers that can be read in one way only, unless they disagree or there are none."""
     marked = [readings(cell) for cell in cells if "," in cell or "." in cell]
     evidence = Counter(next(iter(values)) for values in marked if len(values) == 1)
     if len(evidence) == 1:
@@ -45,7 +47,7 @@ def decimal_mark(cells: Iterable[str], separator: str) -> str | None:
 
 
 def parse_number(cell: str, mark: str | None) -> float:
-    """Raises `ValueError` with the rest of a sentence about the cell."""
+    """Return a cell's value, or raise a `ValueError` with the rest of a sentence about the cell."""
     values = readings(cell)
     if mark in values:
         return values[mark]
@@ -56,6 +58,6 @@ def parse_number(cell: str, mark: str | None) -> float:
         )
     if values:
         return next(iter(values.values()))
-    if cell.casefold() in MISSING:
-        raise ValueError("a missing value (NaN). Fill it in, or remove the row.")
-    raise ValueError("which is not a finite number. Correct it, or choose the feature columns with --features.")
+    raise ValueError(
+        "which is not a finite number. Correct it, name it with --missing, or choose the columns with --features."
+    )

@@ -1,21 +1,22 @@
 """Which variable plays which role: by flags first, by names second, by shapes and values last."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from pllbench.data.importing.contents import EMPTY, Contents
-from pllbench.data.importing.flags import Flagged, resolve_flag
+from pllbench.data.importing.array_files import EMPTY, Contents
 from pllbench.data.importing.labels import agree
-from pllbench.data.importing.limits import SizeLimit
 from pllbench.data.importing.messages import listed, quoted
-from pllbench.data.importing.model import ABSENT, ImportOptions, Meaning
-from pllbench.data.importing.variables import Variable
-from pllbench.data.importing.vocabulary import PartName, parse_variable_name
+from pllbench.data.importing.model import ABSENT, ImportOptions
+from pllbench.data.importing.variables import Variable, variables_of
+from pllbench.data.importing.vocabulary import Meaning, PartName, parse_variable_name
 from pllbench.errors import InputError
 
+# The key None holds a variable whose part is not known yet. The value None says that there is no such variable.
+Flagged = dict[PartName | None, Variable | None]
+ROLES: tuple[Meaning, ...] = ("features", "candidates", "labels")
 
-@dataclass(frozen=True)
-class Cast:
+
+class Cast(NamedTuple):
     """The variables of one part."""
 
     features: Variable
@@ -31,14 +32,14 @@ def mismatch(features: Variable, *others: Variable) -> InputError:
 
 
 def _prefer(options: list[Variable], *tests: Callable[[Variable], bool]) -> list[Variable]:
-    """Narrows by each test in turn, unless it would leave nothing."""
+    """Narrow the options by each test in turn, unless it would leave nothing."""
     for test in tests:
         options = [option for option in options if test(option)] or options
     return options
 
 
 def _fits(variable: Variable, features: Variable, role: Meaning) -> bool:
-    return any(variable.axes(count, as_labels=role == "labels") for count in features.counts)
+    return any(variable.views(count, as_labels=role == "labels") for count in features.counts)
 
 
 def _could_be_labels(variable: Variable) -> bool:
@@ -48,29 +49,52 @@ def _could_be_labels(variable: Variable) -> bool:
 class Casting:
     """Assigns the roles in one file. Every refusal lists the file's variables and names the flag that settles it."""
 
-    def __init__(self, contents: Contents, options: ImportOptions, size_limit: SizeLimit) -> None:
-        self.variables = [Variable(name, values, size_limit) for name, values in contents.arrays.items()]
-        self.skipped = contents.skipped
-        self.flagged: dict[Meaning, Flagged] = {
-            "features": resolve_flag("features", options.features, self.variables, self.skipped),
-            "candidates": resolve_flag("candidates", options.candidates, self.variables, self.skipped),
-            "labels": resolve_flag("labels", options.labels, self.variables, self.skipped),
-        }
+    def __init__(self, contents: Contents, options: ImportOptions) -> None:
+        self.variables, self.skipped = variables_of(contents), contents.skipped
+        self.flagged = {role: self._read_flag(role, getattr(options, role)) for role in ROLES}
         named = [variable for flagged in self.flagged.values() for variable in flagged.values() if variable]
         self.taken: set[Variable | None] = set(named)
         if len(self.taken) < len(named):
             raise InputError("one variable has two roles. Name each once in --features, --candidates and --labels.")
         self.features: dict[PartName, Variable] = {}
 
-    def casts(self) -> dict[PartName, Cast]:
-        """The training part, then the test part if the file has one."""
+    def casts(self) -> list[Cast]:
+        """Return the training part, and then the test part if the file has one."""
         self.features = self._find_features()
         self.taken.update(self.features.values())
         for role in ("candidates", "labels"):
             self._place_flag(role)
         # The test part goes first: it needs labels more, since the training part can do without.
-        casts = {part: self._cast(part) for part in reversed(self.features)}
-        return dict(reversed(casts.items()))
+        return [self._cast(part) for part in reversed(self.features)][::-1]
+
+    def _read_flag(self, role: Meaning, text: str | None) -> Flagged:
+        """Return the variables that a flag names, as NAME or TRAIN,TEST."""
+        if text is None:
+            return {}
+        names = [text] if any(variable.name == text for variable in self.variables) else text.split(",")
+        if len(names) > 2:
+            raise InputError(f"--{role} takes one variable, or two as TRAIN,TEST, not {quoted(text)}.")
+        chosen = [self._find(role, name.strip()) for name in names]
+        parts = [variable.part if variable else None for variable in chosen]
+        if role == "features" and chosen[0] is None:
+            raise self._refusal("--features needs a variable.")
+        if len(chosen) == 1:
+            return {parts[0] if parts[0] in ("train", "test") else None: chosen[0]}
+        train, test = reversed(chosen) if parts == ["test", "train"] else chosen
+        return {"train": train, "test": test}
+
+    def _find(self, role: Meaning, name: str) -> Variable | None:
+        exact = [variable for variable in self.variables if variable.name.strip() == name]
+        if exact or name.casefold() == ABSENT:
+            return next(iter(exact), None)
+        if name in self.skipped:
+            raise InputError(f"--{role} names {quoted(name)}, which is {self.skipped[name]}. Save it as a matrix.")
+        # A field may go without its struct's name, and in any letter case, as long as only one fits.
+        close = [variable for variable in self.variables if f".{variable.name}".lower().endswith(f".{name}".lower())]
+        if len(close) != 1:
+            problem = "fits several variables" if close else "is not in the file"
+            raise self._refusal(f"--{role} names {quoted(name)}, which {problem}. Choose one of those found.")
+        return close[0]
 
     def _find_features(self) -> dict[PartName, Variable]:
         flagged = self.flagged["features"]
@@ -109,7 +133,7 @@ class Casting:
         )
 
     def _place_flag(self, role: Meaning) -> None:
-        """Gives a part to a flagged variable whose name has none."""
+        """Give a part to a flagged variable whose name has none."""
         flagged = self.flagged[role]
         if None in flagged:
             variable = flagged.pop(None)
@@ -184,7 +208,7 @@ class Casting:
         return []
 
     def _parts(self, part: PartName) -> tuple[PartName | None, ...]:
-        """The parts, as names state them, whose variables may serve this one."""
+        """Return the parts, as names state them, whose variables may serve this one."""
         return (part, self.features[part].part, None) if part == "train" else (part, self.features[part].part)
 
     def _free(self, parts: tuple[PartName | None, ...]) -> list[Variable]:
@@ -202,7 +226,7 @@ class Casting:
         raise self._refusal(f"the {what} could be any of {listed(map(str, options))}. Choose with {usage}.")
 
     def _refuse_if_skipped(self, role: Meaning, parts: tuple[PartName | None, ...]) -> None:
-        """A role's own variable cannot be read. Going on without it would import something else."""
+        """Refuse if a role's own variable cannot be read, since going on would import something else."""
         for name, what in self.skipped.items():
             named_role, part, _ = parse_variable_name(name)
             if named_role == role and part in parts and what != EMPTY:

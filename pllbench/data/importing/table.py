@@ -1,203 +1,196 @@
-"""CSV, TSV and ARFF files: feature columns, a `label` or a `candidates` column or both, and perhaps a `split`."""
+"""From a table to examples: feature columns, a `label` or a `candidates` column or both, and perhaps a `split`."""
 
-import contextlib
-import itertools
-from array import array
+import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 
-from pllbench.data.dataset import UNKNOWN_LABEL
-from pllbench.data.importing.arff import ArffSheet, is_arff
-from pllbench.data.importing.classes import read_classes
-from pllbench.data.importing.columns import Columns, FileColumn, assign_columns, names_labels
-from pllbench.data.importing.header import open_sheet
-from pllbench.data.importing.limits import MAX_BYTES, SizeLimit
+from pllbench.data.importing.classes import bare, read_classes
+from pllbench.data.importing.columns import Roles, is_id, is_whole, names_images, part_of_cell
+from pllbench.data.importing.features import categories_of, kind_of, table_features
+from pllbench.data.importing.items import FEWEST_SUBJECTS, SubjectFinder, row_keys
+from pllbench.data.importing.limits import MAX_CATEGORIES
 from pllbench.data.importing.messages import listed, quoted
-from pllbench.data.importing.model import ImportOptions, Meaning, ParsedDataset, Part
-from pllbench.data.importing.numerals import decimal_mark, looks_numeric, parse_number
-from pllbench.data.importing.text import Line, Sheet
-from pllbench.data.importing.vocabulary import role_of_name
+from pllbench.data.importing.model import Imported, ImportOptions, numbered
+from pllbench.data.importing.numerals import looks_numeric
+from pllbench.data.importing.text import Column, Table
+from pllbench.data.importing.vocabulary import SUBJECT, Meaning, role_of_name
+from pllbench.data.recipe import Recipe
 from pllbench.errors import InputError
-from pllbench.files import read_text
 
-SAMPLE_CELLS = 200_000  # Roles and the decimal mark are settled on these, so that the rest can stream.
-
-
-@dataclass
-class Body:
-    """The rows of the training and test parts, in the file's order."""
-
-    sets: list[list[str]]  # The cells of each column of candidates.
-    features: array = field(default_factory=lambda: array("d"))
-    files: list[str] = field(default_factory=list)
-    labels: list[str] = field(default_factory=list)
-    lines: list[int] = field(default_factory=list)
-    numbers: list[int] = field(default_factory=list)  # Among all the file's rows, from 1.
-    is_test: list[bool] = field(default_factory=list)
-    left_out: int = 0
+ReadImages = Callable[[Column], tuple[np.ndarray, Recipe]]
+OUTER_COLUMNS = 5  # A numeric id under an unknown name is sought among so many columns at either end.
 
 
-def read_table(
-    path: Path,
-    options: ImportOptions,
-    size_limit: SizeLimit,
-    read_images: Callable[[list[str]], np.ndarray] | None = None,
-) -> ParsedDataset:
-    """With `read_images`, a column of file names takes the place of the features."""
-    for flag, value in (("--label-layout", options.label_layout), ("--flatten", options.flatten)):
-        if value:
-            raise InputError(f"{flag} is for the matrices of .mat and .npz files. Drop it.")
-    text, encoding = read_text(path, options.encoding)
-    missing = options.missing
-    sheet: Sheet | ArffSheet
-    if is_arff(text):
-        # The format has its own mark for a missing value, and its sparse rows expand without bound.
-        sheet, missing, size_limit = ArffSheet(text), missing or "", SizeLimit(MAX_BYTES)
-    else:
-        sheet = open_sheet(text, lambda heading: names_labels(heading, options))
-    sample = list(itertools.islice(sheet.rows(), max(20, SAMPLE_CELLS // len(sheet.header.cells))))
-    if not sample:
-        raise InputError(f"there are no rows below the header on line {sheet.header.line}. Is the file complete?")
-    columns = assign_columns(
-        sheet.header, sample, options, isinstance(sheet, ArffSheet), lists_images=bool(read_images)
-    )
-    body = _read_body(sheet, columns, size_limit)
-    classes = read_classes(body.labels, body.sets, options.label_base, missing)
-
-    features = np.frombuffer(body.features).reshape(len(body.lines), len(columns.features))
-    if read_images:
-        features = read_images(body.files)
-    labels = np.array([UNKNOWN_LABEL if label is None else label for label in classes.labels], dtype=np.int64)
-    candidates = None
-    if columns.candidates:
-        size_limit.check(len(labels) * len(classes.names), "the candidate sets")
-        candidates = np.zeros((len(labels), len(classes.names)), dtype=bool)
-        for row, members in enumerate(classes.sets):
-            candidates[row, members] = True
-
-    def part(rows: np.ndarray) -> Part:
-        def locate(role: Meaning, row: int) -> str:
-            column = {"features": None, "candidates": next(iter(columns.candidates), None), "labels": columns.labels}[
-                role
-            ]
-            return _locate(body.lines[rows[row]], int(rows[row]), column)
-
-        return Part(features[rows], labels[rows], None if candidates is None else candidates[rows], locate)
-
-    is_test = np.array(body.is_test, dtype=bool)
-    if is_test.all():
-        raise InputError(f"column {columns.split} marks no row as train. Correct it, or remove the column.")
-    test = part(np.flatnonzero(is_test)) if is_test.any() else None
-    notices = _header_notices(sheet.header, columns) + classes.notices + _notices(columns, body, features)
-    if not options.encoding and encoding.lower() not in ("ascii", "utf-8", "utf-8-sig"):
-        notices.insert(0, f"The file is read as {encoding}. If the names look wrong, give its --encoding.")
-    train, names = part(np.flatnonzero(~is_test)), [column.name for column in columns.features]
-    roles, numbers = _roles(columns, classes.names), np.array(body.numbers)[~is_test]
-    return ParsedDataset(train, test, len(classes.names), roles, notices, names, classes.names, numbers)
-
-
-def _locate(line: int, row: int, column: FileColumn | None = None) -> str:
-    return f"line {line} (data row {row + 1})" + (f", column {column}" if column else "")
-
-
-def _read_body(sheet: Sheet | ArffSheet, columns: Columns, size_limit: SizeLimit) -> Body:
-    body = Body([[] for _ in columns.candidates])
-    mark = decimal_mark((cell for column in columns.features for cell in column.sample), sheet.separator)
+def import_table(table: Table, options: ImportOptions, read_images: ReadImages | None = None) -> Imported:
+    """Return a table's examples. With `read_images`, a column of file names takes the place of the features."""
+    options.refuse("the matrices of .mat and .npz files", "label_layout", "flatten")
+    table.require(table.columns[:1])
+    roles = Roles(table, options, lists_images=bool(read_images))
     # A row may stop short of its label only beside candidates: otherwise a cut file would pass for a whole one.
-    required = (*columns.features, *columns.files, *columns.candidates, None if columns.candidates else columns.labels)
-    needed = 1 + max(column.index for column in required if column)
-    model = "the header" if sheet.header.width else "the table"
-    for row in sheet.rows():
-        number = len(body.lines)
-        if len(row.cells) < needed or row.width > columns.count:
+    table.require([*roles.features, *(roles.candidates or filter(None, [roles.labels]))])
+    parts = _parts(table, roles.split)
+    is_used = np.isin(parts, ("train", "test"))
+    labelling = [roles.labels, *roles.candidates]
+    labels, *sets = ([*_class_cells(table, column, is_used, column is roles.labels)] for column in labelling)
+    declared = {value for column in labelling if column for value in column.declared or ()}
+    missing = options.missing or "" if table.is_arff else options.missing  # ARFF has a mark of its own.
+    classes = read_classes([*map(bare, labels)], sets, options.label_base, missing, declared)
+
+    features, recipe = read_images(roles.features[0]) if read_images else _features(table, roles)
+    subjects = roles.group if options.group is not None else _subjects(roles, features, classes.labels)
+    if not read_images and (ids := [c for c in subjects if c in roles.features and _is_only_id(c, roles)]):
+        roles.features, roles.others = [c for c in roles.features if c not in ids], [*ids, *roles.others]
+        features, recipe = _features(table, roles)
+    id_column = next(iter([*filter(is_id, roles.others), *subjects] if not read_images else roles.features), None)
+    recipe.id_column = id_column.name if id_column else ""
+
+    codes = {f"column {column}": _codes(column) for column in subjects}
+    if read_images and roles.features[0] in subjects:  # Two folders may each have a file of one name.
+        codes[f"column {roles.features[0]}"] = numbered(zip(roles.features[0].cells, row_keys(features), strict=True))
+
+    def place(role: Meaning, number: int) -> str:
+        column = {"features": None, "candidates": next(iter(roles.candidates), None), "labels": roles.labels}[role]
+        return table.locate(int(np.searchsorted(table.numbers, number)), column)
+
+    data = Imported(
+        features=features,
+        labels=classes.labels,
+        candidates=classes.candidates,
+        class_names=classes.names,
+        is_test=parts == "test",
+        recipe=recipe,
+        roles=_describe(roles, classes.names),
+        notices=_notices(table, roles, classes.notices, int(np.sum(~is_used))),
+        place=place,
+        row_numbers=table.numbers,
+        ids=np.array(id_column.cells, object) if id_column else None,
+        subjects=codes,
+        has_annotators=bool(roles.annotators),
+        kept=frozenset(column.name for column in roles.kept),
+    )
+    if roles.annotators and subjects and not read_images and options.group is None:
+        _check_votes(roles, subjects[0], data.columns())
+    return data.take(np.flatnonzero(is_used))
+
+
+def _parts(table: Table, split: Column | None) -> np.ndarray:
+    if split is None:
+        return np.full(len(table.lines), "train")
+    part_of = {cell: part_of_cell(split, cell) for cell in dict.fromkeys(split.cells)}
+    for cell in (cell for cell, part in part_of.items() if part is None):
+        raise InputError(f"{table.locate(split.cells.index(cell), split)} holds {quoted(cell)}. Write train or test.")
+    if "train" not in part_of.values():
+        raise InputError(f"column {split} marks no row as train. Correct it, or remove the column.")
+    return np.array([part_of[cell] for cell in split.cells])
+
+
+def _class_cells(table: Table, column: Column | None, is_used: np.ndarray, is_label: bool) -> list[str]:
+    if column is None:
+        return [""] * len(is_used)
+    cells = [cell if used else "" for cell, used in zip(column.cells, is_used, strict=True)]
+    for row, cell in enumerate(cells):
+        if "\n" in cell and not cell.endswith(("]", ")")):  # NumPy breaks a long array into lines.
+            raise InputError(f"{table.locate(row, column)} runs over several lines. Close its quote.")
+        if is_label and not column.declared and re.search(r"\||^\[\S+[, ]\s*\S.*\]$", cell):
             raise InputError(
-                f"{_locate(row.line, number)} has {len(row.cells)} cell(s), but {model} has {columns.count}. "
-                "If the file is cut short, copy it again. Otherwise correct or remove the line."
-            )
-        row.cells.extend([""] * (columns.count - len(row.cells)))
-        part = columns.split.part_of(row.cells[columns.split.index]) if columns.split else "train"
-        if columns.split and part is None:
-            cell = quoted(row.cells[columns.split.index])
-            raise InputError(f"{_locate(row.line, number, columns.split)} holds {cell}. Write train or test.")
-        if part not in ("train", "test"):
-            body.left_out += 1
-            continue
-        body.features.extend(parse_features(row, number, columns.features, mark))
-        body.files += [row.cells[column.index] for column in columns.files]
-        size_limit.check(len(body.features) * body.features.itemsize, "the features")
-        body.labels.append(_class_cell(row, number, columns.labels) if columns.labels else "")
-        if "|" in body.labels[-1]:
-            raise InputError(
-                f"{_locate(row.line, number, columns.labels)} holds several classes, so these are no true labels. "
+                f"{table.locate(row, column)} holds several classes, so these are no true labels. "
                 "Correct the row, or name the columns with --candidates and --labels."
             )
-        for cells, column in zip(body.sets, columns.candidates, strict=True):
-            cells.append(_class_cell(row, number, column))
-        body.lines.append(row.line)
-        body.numbers.append(len(body.lines) + body.left_out)
-        body.is_test.append(part == "test")
-    return body
+    return cells
 
 
-def parse_features(row: Line, number: int, columns: list[FileColumn], mark: str | None) -> list[float]:
-    if mark != ",":
-        with contextlib.suppress(ValueError):  # Plain numbers need no closer look.
-            values = [float(row.cells[column.index]) for column in columns]
-            if abs(sum(values)) < np.inf and not any("_" in row.cells[column.index] for column in columns):
-                return values
-    values = []
-    for column in columns:
-        cell = row.cells[column.index]
-        try:
-            values.append(parse_number(cell, mark))
-        except ValueError as error:
-            raise InputError(f"{_locate(row.line, number, column)} holds {quoted(cell)}, {error}") from error
-    return values
+def _features(table: Table, roles: Roles) -> tuple[np.ndarray, Recipe]:
+    if not roles.features:
+        problem = "no column holds features: numbers, or words that recur. Add some, or name them with --features."
+        if any(map(names_images, roles.others)):
+            problem += " For the images that it lists, import the folder that holds it and them."
+        raise roles.refusal(problem)
+    # A number such as -1 may mean "no class", and still be a feature's value.
+    missing = "" if looks_numeric(roles.options.missing or "") else roles.options.missing or ""
+    names = [column.name for column in roles.features]
+    recipe = Recipe(columns=names, width=len(table.columns), missing=missing, encoding=roles.options.encoding)
+    for column in (column for column in roles.features if kind_of(column, missing) != "numbers" and column.counts):
+        values = [value for value in categories_of(column.counts, bool(column.declared)) if value != missing]
+        if len(values) > MAX_CATEGORIES and not column.declared:
+            raise InputError(f"column {column} is over the limit of {MAX_CATEGORIES:,} categories. --exclude it.")
+        recipe.categories[column.name] = values
+    return table_features(table, roles.features, recipe), recipe
 
 
-def _class_cell(row: Line, number: int, column: FileColumn) -> str:
-    cell = row.cells[column.index]
-    if "\n" in cell:
-        raise InputError(f"{_locate(row.line, number, column)} runs over several lines. Close its quote.")
-    return cell
+def _codes(column: Column) -> np.ndarray:
+    """Number a column's values. Each missing cell gets a number of its own."""
+    return numbered(cell.casefold() if cell in column.counts else row for row, cell in enumerate(column.cells))
 
 
-def _roles(columns: Columns, class_names: list[str]) -> dict[str, str]:
-    roles = {"features": f"column(s) {listed(map(str, columns.features or columns.files))}"}
-    for role, used in (("candidates", columns.candidates), ("labels", [columns.labels]), ("split", [columns.split])):
-        if any(used):
-            roles[role] = f"column{'s' * (len(used) > 1)} {listed(map(str, used))}"
-    roles["labels" if columns.labels else "candidates"] += f", with the classes {listed(map(quoted, class_names))}"
-    return roles
-
-
-def _header_notices(header: Line, columns: Columns) -> list[str]:
-    guess = f"The true labels are taken from {columns.labels}; --labels names another column."
-    notices = [guess] if columns.labels and columns.labels_guessed else []
-    if not header.width:
-        return [f"The file has no header: its examples begin on line {header.line + 1}.", *notices]
-    heading = (columns.labels or columns.candidates[0]).heading
-    if sum(map(looks_numeric, header.cells)) >= header.filled / 2 and not role_of_name(heading):
-        notices.append(f"Line {header.line} is taken for the header. If it is an example, add a header above it.")
-    return notices
-
-
-def _notices(columns: Columns, body: Body, features: np.ndarray) -> list[str]:
-    notices = []
-    if columns.unused:
-        hint = "" if columns.files else " --features chooses the feature columns."
-        notices.append(f"Not used: column(s) {listed(map(str, columns.unused))}.{hint}")
-    if body.left_out:
-        notices.append(
-            f"Left out {body.left_out} row(s) that column {columns.split} marks as validation or unlabelled."
-        )
-    if (
-        columns.features
-        and len(features) > 2
-        and np.array_equal(features[:, 0], features[0, 0] + np.arange(len(features)))
+def _subjects(roles: Roles, features: np.ndarray, labels: np.ndarray) -> list[Column]:
+    """Return the columns that identify a subject: by a name such as `patient_id`, or by how alike their rows are."""
+    finder, subjects = SubjectFinder(features, labels), []
+    outer = {*roles.features[:OUTER_COLUMNS], *roles.features[-OUTER_COLUMNS:]} if features.ndim == 2 else set()
+    kept, others = roles.kept if features.ndim == 2 else [], set(roles.others)
+    for column in sorted(
+        {*roles.others, *roles.features} - {*roles.annotators, *kept}, key=lambda column: column.index
     ):
-        notices.append(f"The feature {columns.features[0]} only counts the rows. Leave it out with --features.")
+        is_feature, is_text = column not in others, kind_of(column) != "numbers"
+        if is_feature and not (is_text or column in outer or is_id(column)):
+            continue
+        is_complete = column.plain is not None and not np.isnan(column.plain).any()
+        codes = np.unique(np.asarray(column.plain), return_inverse=True)[1] if is_complete else _codes(column)
+        names_files = is_feature and features.ndim > 2
+        is_named = names_files or bool(re.fullmatch(SUBJECT, column.spelling))
+        # A feature that is called `subject` and has a handful of values may be a school subject.
+        fewest = FEWEST_SUBJECTS if not is_named else 5 if is_feature and not names_files else 2
+        if not (fewest <= codes.max() + 1 < len(codes) and is_whole(column)):
+            continue
+        if is_named or (finder.is_subject(codes) if is_id(column) else finder.is_unnamed_subject(codes, is_text)):
+            subjects.append(column)
+    return subjects
+
+
+def _is_only_id(column: Column, roles: Roles) -> bool:
+    """Return whether a subject's column is no feature. A number that stays with a subject, like an age, may be one."""
+    is_chosen = roles.options.features is not None or column in roles.kept
+    return not is_chosen and (kind_of(column) != "numbers" or is_id(column))
+
+
+def _check_votes(roles: Roles, item: Column, values: np.ndarray) -> None:
+    """Refuse features that differ between the votes on an item, such as the seconds that each vote took."""
+    codes = _codes(item)
+    pairs = row_keys(np.column_stack([codes, _codes(roles.annotators[0])])).max() + 1
+    firsts = values[np.unique(codes, return_index=True)[1][codes]]
+    differs = ~np.isclose(values, firsts, rtol=0, atol=0, equal_nan=True).all(axis=0)
+    if pairs > 0.9 * len(codes) and 0 < differs.mean() < 0.5:
+        names = listed(str(roles.features[index]) for index in np.flatnonzero(differs))
+        raise InputError(
+            f"the rows look like votes on each {item}, but column(s) {names} differ between them. Leave those out "
+            "with --exclude or, if each row is an example, name the items' column with --group."
+        )
+
+
+def _describe(roles: Roles, class_names: list[str]) -> dict[str, str]:
+    described = {"features": f"column(s) {listed(map(str, roles.features))}"}
+    for role, used in (("candidates", roles.candidates), ("labels", [roles.labels]), ("split", [roles.split])):
+        if any(used):
+            described[role] = f"{'columns' if len(used) > 1 else 'column'} {listed(map(str, used))}"
+    described["labels" if roles.labels else "candidates"] += f", with the classes {listed(map(quoted, class_names))}"
+    return described
+
+
+def _notices(table: Table, roles: Roles, about_classes: list[str], left_out: int) -> list[str]:
+    notices, header = [], table.header
+    if not roles.options.encoding and (table.encoding or "ascii").lower() not in ("ascii", "utf-8", "utf-8-sig"):
+        notices.append(f"The file is read as {table.encoding}. If the names look wrong, give its --encoding.")
+    heading = (roles.labels or roles.candidates[0]).heading
+    if not header.width:
+        notices.append(f"The file has no header: its examples begin on line {header.line + 1}.")
+    elif sum(map(looks_numeric, header.cells)) >= header.filled / 2 and not role_of_name(heading):
+        notices.append(f"Line {header.line} is taken for the header. If it is an example, add a header above it.")
+    if roles.labels and roles.is_guess:
+        notices.append(f"The true labels are taken from {roles.labels}; --labels names another column.")
+    notices += about_classes
+    excluded = roles.flagged("exclude")
+    if unused := [c for c in roles.others if (c.heading or c.counts) and c not in excluded]:
+        notices.append(f"Not used as features: column(s) {listed(map(str, unused))}. --keep takes one in.")
+    if left_out:
+        notices.append(f"Left out {left_out} row(s) that column {roles.split} marks as validation or unlabelled.")
     return notices

@@ -1,82 +1,54 @@
-"""One array of a file, and what its name, shape and values allow it to be."""
+"""One array of a file, what its name, shape and values allow it to be, and the two ways to read it."""
 
 import math
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 
-from pllbench.data.importing.limits import MAX_CLASSES, SizeLimit, check_sparse_features
+from pllbench.data.importing.array_files import Contents
+from pllbench.data.importing.limits import MAX_CLASSES, SizeLimit, check_class_count
 from pllbench.data.importing.messages import quoted, shape_text
 from pllbench.data.importing.vocabulary import is_bookkeeping, mentions_candidates, parse_variable_name
+from pllbench.errors import InputError
 
 ROWS, COLUMNS = 0, -1  # The axis along which the examples run.
 
 
 class Variable:
     def __init__(self, name: str, values: Any, size_limit: SizeLimit) -> None:
-        self.name = name
+        self.name, self.values, self.size_limit = name, values, size_limit
         self.shape: tuple[int, ...] = tuple(map(int, values.shape))
+        self.counts = {self.shape[ROWS], self.shape[COLUMNS]}  # The numbers of examples that it could hold.
+        self.is_sparse, self.is_matrix = scipy.sparse.issparse(values), sum(length > 1 for length in self.shape) > 1
         self.role, self.part, self.struct = parse_variable_name(name)
         if self.role is None and mentions_candidates(name) and self.is_matrix and not is_bookkeeping(name):
             self.role = "candidates"
-        self._values = values
-        self._allowance = size_limit
+        self.is_anonymous = self.role is None and not is_bookkeeping(name)  # Then its values may give it a role.
+        stored = values.data if self.is_sparse else values
+        self._stored = stored.view(np.uint8) if stored.dtype == bool else stored
 
     def __str__(self) -> str:
         return f"{quoted(self.name)} ({shape_text(self.shape)})"
 
-    @property
-    def is_matrix(self) -> bool:
-        return sum(length > 1 for length in self.shape) > 1
-
-    @property
-    def is_anonymous(self) -> bool:
-        """Its name says nothing, so its shape and values may give it a role."""
-        return self.role is None and not is_bookkeeping(self.name)
-
-    @property
-    def counts(self) -> set[int]:
-        """The numbers of examples that it could hold as features."""
-        return {self.shape[ROWS], self.shape[COLUMNS]}
-
-    def width(self, axis: int) -> int:
-        return math.prod(self.shape) // self.shape[axis]
-
-    def rows(self, axis: int, itemsize: int = 1) -> np.ndarray:
-        """A dense matrix with a row for each example. `itemsize` is that of the type it is about to take."""
-        values, is_sparse = self._values, scipy.sparse.issparse(self._values)
-        self._allowance.check(math.prod(self.shape) * (8 if is_sparse else itemsize), f"{self} as a dense matrix")
-        return np.moveaxis(values.toarray() if is_sparse else values, axis, 0).reshape(self.shape[axis], -1)
-
-    def examples(self, axis: int) -> np.ndarray:
-        """A dense array with each example in its own shape."""
-        return np.moveaxis(self._values, axis, 0)
-
-    def as_features(self, axis: int) -> Any:
-        """Float64, with a row for each example. A sparse matrix stays sparse."""
-        if not scipy.sparse.issparse(self._values):
-            return self.rows(axis, itemsize=8).astype(np.float64)
-        check_sparse_features(math.prod(self.shape), self._values.nnz, str(self))
-        return (self._values if axis == ROWS else self._values.T).tocsr()
-
     @cached_property
     def is_indicator(self) -> bool:
-        """A matrix of 0 and 1, or of -1 and 1."""
-        stored = self._stored()
-        return len(self.shape) == 2 and self.is_matrix and bool(np.all((stored == 0) | (stored == 1) | (stored == -1)))
+        """Return whether it is a matrix of 0 and 1, or of -1 and 1."""
+        return len(self.shape) == 2 and self.is_matrix and bool(_are_marks(self._stored).all())
 
     @cached_property
     def is_class_numbers(self) -> bool:
-        """A vector of whole numbers. NaN and -1 stand for an unknown label."""
-        stored = self._stored()
-        whole = (stored == np.round(stored)) & (stored >= -1) & (stored <= np.float64(MAX_CLASSES))
-        return not self.is_matrix and bool(np.all(whole | np.isnan(stored)))
+        """Return whether it is a vector of whole numbers. NaN and -1 stand for an unknown label."""
+        if self.is_matrix:
+            return False
+        stored = self._stored[~np.isnan(self._stored)]
+        return bool(np.all((stored == np.round(stored)) & (stored >= -1) & (stored <= np.float64(MAX_CLASSES))))
 
     @cached_property
     def label_axes(self) -> list[int]:
-        """Where the examples could run, were these true labels: most examples mark exactly one class."""
+        """Return where the examples could run, were these true labels: most examples mark exactly one class."""
         if not self.is_indicator:
             return [ROWS, COLUMNS]
         share = {axis: np.count_nonzero(self._marks(axis) == 1) / self.shape[axis] for axis in (ROWS, COLUMNS)}
@@ -86,19 +58,80 @@ class Variable:
 
     @cached_property
     def marks_several(self) -> bool:
-        """Some example has several classes, whichever way it is read."""
+        """Return whether some example has several classes, whichever way it is read."""
         return self.is_indicator and all(self._marks(axis).max(initial=0) > 1 for axis in (ROWS, COLUMNS))
 
-    def axes(self, examples: int, *, as_labels: bool = False) -> list[int]:
-        """The axes that could hold this many examples."""
-        return [axis for axis in (self.label_axes if as_labels else (ROWS, COLUMNS)) if self.shape[axis] == examples]
-
-    def _stored(self) -> np.ndarray:
-        stored = self._values.data if scipy.sparse.issparse(self._values) else self._values
-        return stored.view(np.uint8) if stored.dtype == bool else stored
+    def views(self, examples: int, *, as_labels: bool = False) -> "list[View]":
+        """Return the ways to read it that give this many examples."""
+        axes = self.label_axes if as_labels else (ROWS, COLUMNS)
+        return [View(self, axis) for axis in axes if self.shape[axis] == examples]
 
     def _marks(self, axis: int) -> np.ndarray:
-        """How many classes each example marks, in no order. A sparse matrix's examples without marks are left out."""
-        if scipy.sparse.issparse(self._values):
-            return np.unique(self._values.coords[axis][self._values.data > 0], return_counts=True)[1]
-        return np.count_nonzero(self._values > 0, axis=1 if axis == ROWS else 0)
+        """Count the classes that each example marks, in no order. A sparse matrix's empty examples are left out."""
+        if self.is_sparse:
+            return np.unique(self.values.coords[axis][self.values.data > 0], return_counts=True)[1]
+        return np.count_nonzero(self.values > 0, axis=1 if axis == ROWS else 0)
+
+
+@dataclass(frozen=True)
+class View:
+    """A variable, and the axis along which its examples run."""
+
+    variable: Variable
+    axis: int
+
+    @property
+    def count(self) -> int:
+        return self.variable.shape[self.axis]
+
+    @property
+    def example_shape(self) -> tuple[int, ...]:
+        return self.variable.shape[1:] if self.axis == ROWS else self.variable.shape[:-1]
+
+    @property
+    def width(self) -> int:
+        return math.prod(self.example_shape)
+
+    def locate(self, row: int) -> str:
+        saved = "" if self.axis == ROWS or self.width == 1 else f" (column {row + 1} as saved)"
+        return f"{quoted(self.variable.name)}, row {row + 1}{saved}"
+
+    def examples(self, itemsize: int = 1) -> np.ndarray:
+        """Return a dense array with the examples first. `itemsize` is that of the type it is about to take."""
+        variable = self.variable
+        size = self.count * self.width * (8 if variable.is_sparse else itemsize)
+        variable.size_limit.check(size, f"{variable} as a dense matrix")
+        return np.moveaxis(variable.values.toarray() if variable.is_sparse else variable.values, self.axis, 0)
+
+    def marks(self) -> np.ndarray:
+        check_class_count(self.width, str(self.variable))
+        values = self.examples().reshape(self.count, -1)
+        self._refuse(~_are_marks(values), values, "Mark classes with 0 and 1, or -1 and 1.")
+        return values > 0
+
+    def numbers(self) -> np.ndarray:
+        """Return each example's class number as saved, or its marked position, and NaN where there is none."""
+        if self.width == 1:
+            values = self.examples(itemsize=8).reshape(-1, 1).astype(np.float64)
+            self._refuse(np.isinf(values) | (np.floor(values) < values), values, "A class is a whole number.")
+            return values[:, 0]
+        counts = (marks := self.marks()).sum(axis=1)
+        for row in np.flatnonzero(counts > 1).tolist():
+            raise InputError(
+                f"{self.locate(row)} marks {counts[row]} classes, so these are no true labels. Correct the row. "
+                "If these are the candidate sets, name them with --candidates, and any true labels with --labels."
+            )
+        return np.where(counts == 1, marks.argmax(axis=1), np.nan)
+
+    def _refuse(self, wrong: np.ndarray, values: np.ndarray, rule: str) -> None:
+        if wrong.any():
+            row, column = np.unravel_index(np.argmax(wrong), wrong.shape)
+            raise InputError(f"{self.locate(int(row))} holds {values[row, column]:g}. {rule}")
+
+
+def variables_of(contents: Contents) -> list[Variable]:
+    return [Variable(name, values, contents.size_limit) for name, values in contents.arrays.items()]
+
+
+def _are_marks(values: np.ndarray) -> np.ndarray:
+    return (values == 0) | (values == 1) | (values == -1)

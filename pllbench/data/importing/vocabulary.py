@@ -3,8 +3,7 @@
 import re
 from typing import Literal
 
-from pllbench.data.importing.model import Meaning
-
+Meaning = Literal["features", "candidates", "labels"]
 PartName = Literal["train", "test", "validation", "unlabelled"]
 
 # Longer words come first, so that `training` is not read as `train` and `ing`.
@@ -14,6 +13,7 @@ PART_WORDS: dict[PartName, tuple[str, ...]] = {
     "test": ("testing", "test", "tst", "te", "ts"),
     "train": ("training", "train", "trn", "tr"),
 }
+OTHER_PART_WORDS: dict[str, PartName] = {"holdout": "test", "heldout": "test", "eval": "test", "evaluation": "test"}
 
 _LABEL = r"(y|targets?|label(ing)?s?|class(es)?)"
 _TRUE = r"(true|real|clean|gt|gold|correct|groundtruth)"
@@ -22,8 +22,18 @@ ROLE_PATTERNS: dict[Meaning, str] = {
     "features": rf"(p|partial)?(x|data|fea|feats?|features?|inputs?|instances?|samples|images|embeddings?){_SUFFIX}",
     "candidates": rf"((p|pl|partial|cand|candidate){_LABEL}|{_LABEL}(p|pl|partial|cands?|candidates?|sets?)"
     rf"|cands?|candidates?|partials?){_SUFFIX}",
-    "labels": rf"({_TRUE}?{_LABEL}|{_LABEL}({_TRUE}|id|idx|index|name|onehot)|gt|gnd|truth|groundtruth){_SUFFIX}",
+    "labels": rf"({_TRUE}?{_LABEL}|{_LABEL}({_TRUE}|id|idx|index|name|onehot)|gt|gnd|truth|gold|groundtruth){_SUFFIX}",
 }
+
+# Matched against a name's words, joined by spaces.
+_NAMED = r"( ?(id|idx|index|no|nr|num|number|name|code|key))"
+_UNIT = r"(person|individual|animal|specimen|task|item|question|user|case|sample|image|recording|session|family|group)"
+ID = r"(.* )?ids?|[ugps]{1,2}id"
+SUBJECT = (
+    rf"(patient|subject|subj|participant|speaker|writer|donor){_NAMED}?|(person|animal|specimen|task|item){_NAMED}"
+)
+UNIT = rf"{_UNIT}{_NAMED}?"  # An id or a feature, as its values show.
+ANNOTATOR = rf"(annotator|worker|rater|labell?er|judge|coder|voter|turker){_NAMED}?"
 
 # Folds, row numbers and old results: they can look just like labels, and are never taken for them.
 BOOKKEEPING = (
@@ -33,12 +43,19 @@ BOOKKEEPING = (
 
 
 def words(name: str) -> list[str]:
-    """`trainData_2` has the words train, data and 2."""
+    """Split a name into its words: `trainData_2` has train, data and 2."""
     return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
 
 
 def part_of_word(word: str) -> PartName | None:
     return next((part for part, spellings in PART_WORDS.items() if word in spellings), None)
+
+
+def part_of_name(name: str) -> PartName | None:
+    """Return the part that a folder, file or sheet is named after, as in `training_set` or `seg_test`."""
+    found = [re.sub(r"(set|data|images|imgs)$", "", word) for word in words(name)]
+    parts = {OTHER_PART_WORDS.get(word) or part_of_word(word) for word in found if len(word) > 2} - {None}
+    return parts.pop() if len(parts) == 1 else None
 
 
 def role_of_name(name: str) -> Meaning | None:
@@ -55,7 +72,7 @@ def is_bookkeeping(name: str) -> bool:
 
 
 def parse_variable_name(name: str) -> tuple[Meaning | None, PartName | None, str]:
-    """The role, the part and the enclosing struct: `lost.train.X` gives features, train and `lost`."""
+    """Return the role, the part and the enclosing struct: `lost.train.X` gives features, train and `lost`."""
     steps = name.split(".")
     *structs, leaf = [step for step in steps if not _only_names_a_part(step)] or [""]
     found = {part_of_word(word) for word in words(name)}
@@ -73,7 +90,7 @@ def _only_names_a_part(step: str) -> bool:
 
 
 def _parse_run_together(name: str) -> tuple[Meaning | None, PartName | None]:
-    """Such as `Xtrain` and `testlabels`."""
+    """Read a name such as `Xtrain` and `testlabels`."""
     for part, spellings in PART_WORDS.items():
         for word in spellings:
             for rest in (name.removeprefix(word), name.removesuffix(word)):

@@ -40,9 +40,9 @@ def read_leaves(contents: Sequence[bytes]) -> list[Batch]:
 
 
 def _arff_rows(text: str) -> np.ndarray:
-    import arff
+    from pllbench.data.importing.arff import read_arff  # That package imports the catalogue.
 
-    return np.array(arff.loads(text)["data"], dtype=object)
+    return np.array([column.cells for column in read_arff(text).columns], dtype=object).T
 
 
 def _genres(table: np.ndarray) -> np.ndarray:

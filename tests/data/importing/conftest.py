@@ -1,9 +1,6 @@
-import importlib
-
 import pytest
 
-import pllbench.data.importing
-from pllbench.data.importing import read_data_file
+from pllbench.data.importing import formats, mat_files, read_data_file
 from pllbench.data.importing.messages import library_errors
 from pllbench.data.importing.model import ImportOptions
 from pllbench.errors import InputError
@@ -12,14 +9,14 @@ from tests.data.importing.writers import ARRAY_WRITERS, make_sample
 
 def read_in_this_process(reader, path, limit):
     with library_errors():
-        return importlib.import_module(f"pllbench.data.importing.{reader}").read_variables(path, limit)
+        return getattr(mat_files, reader)(path, limit)
 
 
 @pytest.fixture(scope="module")
 def no_child_process():
     """Starting a child for each sound file would make the tests slow."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(pllbench.data.importing, "read_in_child", read_in_this_process)
+        patch.setattr(formats, "read_in_child", read_in_this_process)
         yield
 
 

@@ -161,7 +161,8 @@ def test_an_npy_header_that_declares_too_much(path, shape, expected):
 @pytest.mark.parametrize(
     ("member", "method", "expected"),
     [
-        ("xl/workbook.xml", zipfile.ZIP_STORED, "Save the sheet as CSV"),
+        ("xl/workbook.xml", zipfile.ZIP_STORED, "damaged"),
+        ("content.xml", zipfile.ZIP_STORED, "Save it as .xlsx"),
         ("model/data.pkl", zipfile.ZIP_STORED, "never loaded"),
         ("lost.mat", zipfile.ZIP_STORED, "Unpack it"),
         ("data.npy", zipfile.ZIP_BZIP2, "NumPy never uses"),

@@ -7,7 +7,6 @@ import pytest
 @pytest.mark.parametrize(
     ("variable", "position", "value", "expected"),
     [
-        ("data", (4, 1), np.nan, "'data', row 5 has NaN as feature 2"),
         ("data", (4, 1), -np.inf, "'data', row 5 has an infinite value"),
         ("partial_target", (..., 6), 0, "'partial_target', row 7 (column 7 as saved) has an empty candidate set"),
         ("partial_target", (0, 6), 0.5, "'partial_target', row 7 (column 7 as saved) holds 0.5"),
@@ -50,9 +49,10 @@ def test_parts_with_different_features(refusal, sample):
 
 
 def test_no_true_labels(refusal, sample):
+    test = sample.palm(data=sample.features + 1, target=None)
     assert "no candidate sets" in refusal(sample.palm(target=None, partial_target=None))
     assert "no true labels" in refusal({"X": sample.features, "Y": sample.candidates})
-    assert "Every test row needs one" in refusal({"train": sample.palm(), "test": sample.palm(target=None)})
+    assert "Every test row needs one" in refusal({"train": sample.palm(), "test": test})
 
 
 def test_one_class(refusal, sample):
@@ -64,7 +64,7 @@ def test_labels_outside_their_sets_are_counted(read, sample):
     for target in (sample.one_hot, sample.labels + 1):
         data = read(sample.palm(target=target))
         sample.assert_equals(data)
-        assert data.labels_outside == 2
+        assert data.is_outside.sum() == 2
         assert "'target', row 4" in data.notices[-1]
 
 

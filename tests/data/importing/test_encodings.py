@@ -51,3 +51,22 @@ def test_a_wrong_encoding_is_refused(refusal, name, expected):
 
 def test_the_flag_is_refused_for_arrays(refusal, sample):
     assert "--encoding is for text files" in refusal(sample.palm(), encoding="utf-8")
+
+
+@pytest.mark.parametrize("names", [["Müller", "Weiß"], ["hot °C", "size µm"], ["l’eau", "vin"], ["niño", "sí"]])
+def test_many_numbers_do_not_drown_the_words(read, names):
+    rows = "".join(
+        ",".join(f"{row * n % 97}.{row}{n}" for n in range(40)) + f",{names[row % 2]}\n" for row in range(200)
+    )
+    assert read((",".join(f"f{n}" for n in range(40)) + ",label\n" + rows).encode("cp1252")).class_names == names
+
+
+def test_a_letter_of_shift_jis_may_end_in_the_separator_of_sets(read):
+    text = "a,candidates\n1.5,ポスト|バス\n2.5,カメラ|ポスト\n3.5,バス|カメラ\n4.5,ポスト\n"
+    assert read(text.encode("cp932")).class_names == ["カメラ", "バス", "ポスト"]
+
+
+def test_a_doubtful_guess_is_refused(read, refusal):
+    text = table(["кошка", "птица", "собака"], 6).encode("koi8-r")
+    assert "--encoding" in refusal(text)
+    assert read(text, encoding="koi8-r").class_names == ["кошка", "птица", "собака"]

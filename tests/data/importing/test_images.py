@@ -1,3 +1,5 @@
+import struct
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -97,7 +99,7 @@ def test_refusals(refused, monkeypatch):
     save("b/2.png")
     assert "'0.png' is not in the folder of a class" in refused()
     loose.unlink()
-    assert "no option but --size" in refused("--labels", "x")
+    assert "only --size" in refused("--candidates", "x")
     cut.write_bytes(cut.read_bytes()[:70])
     assert "1.png' is damaged" in refused()
     Path("photos/list.csv").write_text("file,label\nb/2.png,x\nb/3.png,y\n")
@@ -105,3 +107,119 @@ def test_refusals(refused, monkeypatch):
     Path("photos/list.csv").unlink()
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 35)
     assert "1.png' declares so many pixels" in refused()
+
+
+def noise(seed, shape=(8, 8), top=256):
+    return np.random.default_rng(seed).integers(top, size=shape)
+
+
+def save_noise(*names):
+    for seed, name in enumerate(names):
+        save(name, Image.fromarray(noise(seed).astype("u1")), format="PNG")
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        ("training_set/{}", "test_set/{}"),
+        ("images/seg_train/seg_train/{}", "images/seg_test/seg_test/{}"),
+        ("TrainData/{}", "holdout/{}"),
+        ("{}/train", "{}/test"),
+    ],
+)
+def test_parts_under_other_names(imported, layout):
+    save_noise(*(f"{part.format(name)}/1.png" for part in layout for name in ("ant", "bee", "cow")))
+    data, _ = imported()
+    assert (data.labels.tolist(), data.info.test_examples) == ([0, 1, 2] * 2, 3)
+
+
+def test_classes_may_be_named_like_parts(imported):
+    save_noise("car/1.png", "test_tube/1.png", "train/1.png")
+    assert imported()[0].labels.tolist() == [0, 1, 2]
+
+
+def test_folders_that_could_be_parts_or_classes_are_asked_about(imported, refused):
+    save_noise(*(f"{site}/{name}/1.png" for site in ("north", "south") for name in ("ant", "bee", "cow")))
+    assert "--labels 1 or --labels 2" in refused()
+    assert imported("--labels", 2)[0].labels.tolist() == [0, 1, 2] * 2
+
+
+def test_a_test_class_that_is_never_trained_on_is_refused(refused):
+    save_noise("train/ant/1.png", "train/bee/1.png", "test/Ant/1.png", "test/bees/1.png")
+    assert "'test/bees/1.png' is tested on a class that is never trained on" in refused()
+
+
+def test_no_class_is_merged_or_passed_over(imported, refused):
+    save_noise("A/1.png", "a/1.jfif", "01/1", "1/1.img", "b/1.png")
+    if not Path("photos/B").exists():  # The file system tells the cases apart.
+        Path("photos/b/2.heic").write_text("a photo")
+        assert "2.heic' is damaged or cannot be read" in refused()
+        Path("photos/b/2.heic").unlink()
+        assert imported()[0].info.classes == 5
+
+
+def test_a_table_of_marks_in_each_part(imported):
+    for part, first in (("train", 0), ("test", 3)):
+        for row in range(3):
+            save(f"{part}/{row}.png", Image.fromarray(noise(first + row).astype("u1")))
+        Path(f"photos/{part}/_classes.csv").write_text("filename, b, a\n0.png, 1, 0\n1.png, 0, 1\n2.png, 1, 0\n")
+    data, _ = imported()
+    assert (data.labels.tolist(), data.info.test_examples) == ([1, 0, 1] * 2, 3)
+    assert data.features[:, 0].tolist() == [noise(seed).tolist() for seed in range(6)]
+
+
+def test_an_image_that_is_listed_for_each_annotator_is_one_example(imported):
+    save_noise("0.png", "1.png", "2.png")
+    rows = ["0.png,p,a|b,a", "1.png,p,b,b", "2.png,p,c,c", "0.png,q,a|c,a", "1.png,q,b,b", "2.png,q,b|c,c"]
+    Path("photos/votes.csv").write_text("\n".join(["file,annotator,candidates,label", *rows]))
+    data, _ = imported()
+    assert (data.labels.tolist(), data.candidates.sum(1).tolist()) == ([0, 1, 2], [3, 1, 2])
+
+
+def png_of_16_bit_colours(pixels):
+    def chunk(kind, body):
+        return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
+
+    rows = zlib.compress(b"".join(b"\0" + row.astype(">u2").tobytes() for row in pixels))
+    head = struct.pack(">IIBBBBB", *pixels.shape[1::-1], 16, 2, 0, 0, 0)
+    return b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", head) + chunk(b"IDAT", rows) + chunk(b"IEND", b"")
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda path, grey: Image.fromarray(grey.astype("u2")).save(path, "TIFF"),
+        lambda path, grey: Image.fromarray((grey + 30_000).astype("u2")).save(path, "PNG"),
+        lambda path, grey: Image.fromarray((grey * 256 + 255).astype("u2")).save(path, "PNG"),
+        lambda path, grey: Image.fromarray((grey / 1000 - 5).astype("f4")).save(path, "TIFF"),
+        lambda path, grey: path.write_bytes(png_of_16_bit_colours(np.dstack([grey * 3] * 3))),
+    ],
+)
+def test_any_depth_keeps_its_content(imported, write):
+    greys = [np.arange(256).reshape(16, 16), noise(0, (16, 16))]
+    for name, grey in zip("ab", greys, strict=True):
+        write(save(f"{name}/1.png"), grey)
+    assert imported()[0].features[:, 0].tolist() == [grey.tolist() for grey in greys]
+
+
+def test_white_shapes_on_a_clear_ground_stay_visible(imported):
+    for seed, name in enumerate("ab"):
+        save(f"{name}/1.png", Image.fromarray(np.dstack([np.full((8, 8), 255), 255 * noise(seed, top=2)]).astype("u1")))
+    assert (imported()[0].features[:, 0] == 255).tolist() == [(noise(seed, top=2) == 1).tolist() for seed in (0, 1)]
+
+
+@pytest.mark.parametrize("other_size", [(400, 30), (50, 50)])
+def test_nothing_is_cut_off(imported, other_size):
+    strip = Image.new("L", (400, 30), 255)
+    strip.paste(0, (0, 0, 20, 30))
+    save("a/1.png", strip)
+    save("b/1.png", Image.new("L", other_size))
+    assert imported()[0].features[0, 0, 64, [2, 64]].tolist() == [0, 255]
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif", "webp"])
+def test_images_that_all_lie_on_their_side_are_turned_whole(imported, suffix):
+    (exif := Image.Exif())[0x0112] = 6
+    for name, pixels in zip("ab", PIXELS, strict=False):
+        save(f"{name}/1.{suffix}", Image.fromarray(pixels.transpose(1, 2, 0)), exif=exif, lossless=True)
+    assert np.array_equal(imported()[0].features, np.rot90(PIXELS[:2], -1, (2, 3)))

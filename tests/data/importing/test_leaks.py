@@ -1,66 +1,101 @@
-"""The warning about features that give the labels away."""
+"""A column that gives the labels away is refused until it is kept or excluded by name."""
 
+import re
 import shlex
 
 import numpy as np
 import pandas as pd
 import pytest
-import scipy.sparse
 from sklearn import datasets
 
-from pllbench.data.importing import read_data_file
-from pllbench.data.importing.leaks import leaking_features
+from pllbench.data.importing import ImportOptions, read_data_file
 
 RNG = np.random.default_rng(0)
 LABELS = np.repeat(np.arange(5), 40)
-NOISE = RNG.normal(size=(200, 2))
+NAMES = np.array(["ant", "bee", "cow", "doe", "eel"])
+NOISE = RNG.normal(size=(200, 2)).round(6)
 NOISY = np.where(RNG.random(200) < 0.3, RNG.integers(5, size=200), LABELS)
 LEAKS = {
     "a copy": LABELS,
+    "a copy with gaps": np.where(RNG.random(200) < 0.1, np.nan, LABELS),
     "a careless annotator": NOISY,
     "an annotator who abstains": np.where(RNG.random(200) < 0.2, -1, LABELS),
-    "recoded": np.array([0.7, -3, 12, 0, 5])[NOISY],
+    "recoded": np.array([0.7, -3, 12, 0, 5])[LABELS],
+    "recoded with gaps": np.where(RNG.random(200) < 0.2, np.nan, np.array([0.7, -3, 12, 0, 5])[LABELS]),
+    "in words": NAMES[LABELS],
+    "subclasses in words": np.char.add(NAMES[LABELS], RNG.choice(list("abc"), 200)),
     "jittered": LABELS + RNG.normal(0, 0.01, 200),
     "subclasses": 10 * LABELS + RNG.integers(3, size=200),
     "one-hot": np.eye(5)[NOISY],
     "one-hot without the first": np.eye(5)[LABELS][:, 1:],
+    "a counter": np.arange(200),
+    "a batch number": np.arange(200) // 7,
+    "a clock": 1_700_000_000 + RNG.integers(1, 99, 200).cumsum(),
 }
 
 
+def table(leak, labels=LABELS):
+    frame = pd.DataFrame(NOISE, columns=["a", "b"])
+    return pd.concat([frame, pd.DataFrame(leak).add_prefix("it's, ")], axis=1).assign(label=labels)
+
+
+def flag_of(message):
+    return shlex.split(re.search(r"--exclude (.*?)\. If", message)[1])[0]
+
+
 @pytest.mark.parametrize("leak", LEAKS.values(), ids=LEAKS)
-@pytest.mark.parametrize("storage", [np.asarray, scipy.sparse.csr_array])
-def test_labels_in_disguise_are_found(leak, storage):
-    features = np.column_stack([NOISE, leak])
-    assert leaking_features(storage(features), LABELS) == list(range(2, features.shape[1]))
+def test_labels_in_disguise_are_refused_until_a_flag_settles_it(read, refusal, leak):
+    text = table(leak).to_csv(index=False)
+    names = flag_of(refusal(text))
+    assert read(text, exclude=names).features.tolist() == NOISE.tolist()
+    assert read(text, keep=names).features.shape[1] > 2
+    assert read(text, features=f"a:b,{names}").features.shape[1] > 2
 
 
-def test_a_copy_of_a_rare_class_is_found():
+def test_a_range_does_not_keep_a_leak(refusal):
+    assert "--keep code" in refusal(table([]).assign(code=LABELS)[["a", "code", "b", "label"]].to_csv(), features="a:b")
+
+
+def test_arrays_name_the_column_by_its_number(read, refusal):
+    variables = {"X": np.column_stack([NOISE, LABELS]), "y": LABELS}
+    assert flag_of(refusal(variables)) == "3"
+    assert read(variables, exclude="3").features.tolist() == NOISE.tolist()
+    assert read(variables, keep="3").features.shape == (200, 3)
+
+
+def test_a_counter_leaks_only_where_the_file_was_sorted(read, refusal):
+    two = table(np.arange(200), np.arange(200) // 100)
+    assert "give the true labels away" in refusal(two.to_csv(index=False))
+    assert "give the true labels away" in refusal(two.sample(frac=1, random_state=0).to_csv(index=False))
+    assert "give the true labels away" in refusal(table(np.arange(200), np.arange(200) // 20 % 2).to_csv(index=False))
+    assert read(table(np.arange(200), RNG.permutation(LABELS)).to_csv(index=False)).features.shape == (200, 3)
+
+
+def test_a_copy_of_a_rare_class_is_found(refusal):
     labels = (np.arange(1000) < 30).astype(int)
-    assert leaking_features(labels[:, None] * 1.0, labels) == [0]
+    assert flag_of(refusal({"X": np.column_stack([RNG.normal(size=1000), labels]), "y": labels})) == "2"
 
 
 @pytest.mark.parametrize("name", ["digits", "iris", "wine", "breast_cancer"])
-def test_honest_features_raise_no_alarm(name):
-    assert leaking_features(*getattr(datasets, f"load_{name}")(return_X_y=True)) == []
+def test_honest_features_raise_no_alarm(read, name):
+    features, labels = getattr(datasets, f"load_{name}")(return_X_y=True)
+    data = read({"X": features, "y": labels}, "npz")
+    assert (data.notices, data.groups) == ([], None)
 
 
-def test_neither_luck_nor_one_classs_trait_raises_an_alarm():
-    assert leaking_features(np.random.default_rng(1).integers(2, size=(24, 3000)), np.arange(24) % 2) == []
-    assert leaking_features(np.column_stack([NOISE, LABELS == 0]), LABELS) == []
+def test_strong_features_still_import(read):
+    party = np.arange(200) % 2
+    vote = np.where(RNG.random(200) < 0.05, 1 - party, party)
+    assert "agree very well" in read(table(np.array(["n", "y"])[vote], NAMES[party]).to_csv(index=False)).notices[0]
+    assert read(table(LABELS == 0).to_csv(index=False)).notices == []
+    assert read({"X": NOISE + 50 * LABELS[:, None], "y": LABELS}).features.shape == (200, 2)
+    assert read({"X": RNG.integers(2, size=(24, 3000)), "y": np.arange(24) % 2}).notices == []
 
 
 @pytest.mark.parametrize("name", ["lost", "MSRCv2", "bird-song", "FG-NET"])
-def test_the_real_sets_raise_no_alarm(real_data, no_child_process, name):
-    assert read_data_file(real_data / "real-world" / f"{name}.mat").notices == []
-
-
-def test_the_warning_gives_the_flag_that_ends_it(read):
-    table = pd.DataFrame({"a": NOISE[:, 0], "it's, odd": NOISY, "b": NOISE[:, 1], "c": LABELS, "label": LABELS})
-    for contents in (table.to_csv(index=False), {"X": table.to_numpy()[:, :4], "y": LABELS}):
-        (warning,) = read(contents).notices
-        (names,) = shlex.split(warning.partition("--exclude ")[2].partition(".")[0])
-        data = read(contents, exclude=names)
-        assert (data.features.tolist(), data.notices) == (NOISE.tolist(), [])
+def test_the_real_sets_raise_no_alarm(real_data, no_child_process, monkeypatch, name):
+    monkeypatch.setattr("pllbench.data.importing.validation.PUBLISHED_CONTENT", ())
+    assert read_data_file(real_data / "real-world" / f"{name}.mat", ImportOptions(group="none")).notices == []
 
 
 @pytest.mark.parametrize(("names", "expected"), [("0", "from 1 to 3"), ("a", "by number"), ("1:3", "no feature")])

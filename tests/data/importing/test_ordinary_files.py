@@ -38,7 +38,7 @@ def test_without_a_header_the_labels_are_asked_for_where_two_columns_fit(read, r
     text = frame([0, 1, 2], size=["s", "l"] * 6).to_csv(index=False, header=False)
     assert "--labels" in refusal(text)
     assert "no header" in refusal(text, labels="0")
-    assert_whole(read(text, labels="5"))
+    assert_whole(read(text, labels="5", exclude="4"))
 
 
 @pytest.mark.parametrize(
@@ -118,10 +118,12 @@ def test_arff_gives_what_the_same_csv_file_gives(read, newline):
 @pytest.mark.parametrize(
     ("old", "new", "expected"),
     [
-        ("2,2,", "?,2,", "line 12 (data row 3), column 'body length' holds '', a missing value"),
+        ("NA,NA", "NA,loup", "line 12 (data row 3), column 'kind' holds 'loup', which the header lacks"),
+        ("2,2,", "x,2,", "line 12 (data row 3), column 'body length' holds 'x'"),
+        ("{0 1.25", "{9 1.25", "an index below 4"),
         ("2,2,NA,NA", "2,2", "line 12, '2,2', cannot be read as ARFF"),
         ("NA,NA", "NA,100%", "line 12"),
-        ("integer", "date", "line 5"),
+        ("integer", "relational", "line 5"),
         ("@DATA", "", "ARFF"),
     ],
 )
@@ -135,5 +137,5 @@ def test_sparse_features_may_outgrow_their_file(read, refusal, monkeypatch):
     labels = np.arange(60) % 3
     for saved in (words, words.T):
         np.testing.assert_array_equal(read({"fea": saved, "gnd": labels}).features, words.toarray())
-    words.data[7] = np.nan
-    assert "row 8 has NaN as feature 2101" in refusal({"fea": words, "gnd": labels})
+    words.data[7] = np.inf
+    assert "row 8 has an infinite value" in refusal({"fea": words, "gnd": labels})

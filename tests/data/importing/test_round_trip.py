@@ -18,13 +18,14 @@ NAMES = [
     ("x", "partialY", "y_true"),
 ]
 SPLIT_NAMES = ["{part}_{name}", "{name}_{part}", "{part}.{name}"]
+AS_SAVED = ImportOptions(group="none")  # Drawn rows are often copies of each other.
 CLASS_NAMES = [("ant", "bée", "cat, tabby", 'dog "x"', "eel"), "01234", "12345", ("8.0", "9.0", "10.0", "11.0", "12.0")]
 
 
 @st.composite
 def samples(draw):
     """Each class occurs, and no matrix is square: those cases have tests of their own."""
-    classes, examples, width = draw(st.integers(2, 5)), draw(st.integers(14, 20)), draw(st.integers(1, 5))
+    classes, examples, width = draw(st.integers(2, 5)), draw(st.integers(14, 19)), draw(st.integers(1, 5))
     features = draw(arrays(np.float64, (examples, width), elements=st.floats(allow_nan=False, allow_infinity=False)))
     labels = np.array(draw(st.permutations([row % classes for row in range(examples)])))
     candidates = draw(arrays(bool, (examples, classes))) | np.eye(classes, dtype=bool)[labels]
@@ -48,6 +49,10 @@ def variables_of(draw, sample, rows, names, base):
     return dict(zip(names, values, strict=True))
 
 
+def is_trained_on(sample, test_examples):
+    return sample.candidates[: len(sample.labels) - test_examples].any(axis=0).all()
+
+
 def nested(variables):
     tree = {}
     for name, values in variables.items():
@@ -63,6 +68,7 @@ def nested(variables):
 def test_arrays(tmp_path_factory, no_child_process, file_format, sample, data):
     names, base = data.draw(st.sampled_from(NAMES)), data.draw(st.sampled_from([None, 0, 1]))
     test_examples = data.draw(st.sampled_from([0, 6, 7]))
+    assume(is_trained_on(sample, test_examples))
     if test_examples:
         pattern, variables = data.draw(st.sampled_from(SPLIT_NAMES)), {}
         for part, rows in (("train", slice(-test_examples)), ("test", slice(-test_examples, None))):
@@ -78,7 +84,7 @@ def test_arrays(tmp_path_factory, no_child_process, file_format, sample, data):
     path = tmp_path_factory.getbasetemp() / f"round-trip-{file_format}"
     ARRAY_WRITERS[file_format](path, variables)
 
-    sample.assert_equals(read_data_file(path), test_examples)
+    sample.assert_equals(read_data_file(path, AS_SAVED), test_examples)
 
 
 @given(sample=samples(), data=st.data())
@@ -89,7 +95,7 @@ def test_arrays_named_by_flags(tmp_path_factory, no_child_process, sample, data)
     path = tmp_path_factory.getbasetemp() / "flagged"
     ARRAY_WRITERS["mat5"](path, {"X": np.ones((len(sample.labels), 2)), "Y": sample.labels[::-1]} | variables)
 
-    sample.assert_equals(read_data_file(path, ImportOptions(*names)))
+    sample.assert_equals(read_data_file(path, ImportOptions(*names, group="none")))
 
 
 @pytest.mark.slow
@@ -102,6 +108,7 @@ def test_tables(tmp_path_factory, sample, data):
         body = [[cell.replace(".", ",") for cell in row[:width]] + row[width:] for row in body]
         assume(any(cell.startswith("0,") or "e" in cell for row in body for cell in row[:width] if "," in cell))
     test_examples = data.draw(st.sampled_from([0, 5]))
+    assume(is_trained_on(sample, test_examples))
     if test_examples:
         header = [*header, "split"]
         body = [[*row, "test"] for row in body[-5:]] + [[*row, "train"] for row in body[:-5]]
@@ -122,4 +129,4 @@ def test_tables(tmp_path_factory, sample, data):
         quoting=data.draw(st.integers(0, 1)),
     )
 
-    sample.assert_equals(read_data_file(path), test_examples)
+    sample.assert_equals(read_data_file(path, AS_SAVED), test_examples)

@@ -47,8 +47,6 @@ def test_the_same_data(read, text):
 @pytest.mark.parametrize(
     ("old", "new", "expected"),
     [
-        ("-1.25", "", "line 3 (data row 2), column 'a' holds '', a missing value"),
-        ("-1.25", "NaN", "line 3 (data row 2), column 'a' holds 'NaN'"),
         ("-1.25", "1e999", "line 3 (data row 2) has an infinite value"),
         ("-1.25", "1_0", "column 'a' holds '1_0', which is not a finite number"),
         ("3,dog,dog", "3,,dog", "line 3 (data row 2), column 'candidates' has an empty candidate set"),

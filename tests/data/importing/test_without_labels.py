@@ -39,5 +39,6 @@ def test_a_column_that_may_hold_the_labels_is_asked_about(read, refusal):
 
 def test_a_test_part_needs_candidates(read, refusal):
     text = "x,candidates,split\n0.5,a|b,train\n0.2,{},test\n0.1,b,train\n"
-    assert (read(text.format("a")).test_examples, read(text.format("a")).row_numbers) == (1, [1, 3])
+    data = read(text.format("a"))
+    assert (data.test_examples, data.row_numbers.tolist()) == (1, [1, 3, 2])
     assert "neither a true label nor candidates" in refusal(text.format(""))

@@ -88,11 +88,11 @@ def test_a_damaged_manifest_is_repaired_from_the_kept_download(cli, store, full_
 def test_a_set_of_a_newer_format_is_left_alone(cli, full_publisher):
     cli("prepare", "--datasets", "lost")
     manifest = Path("data/lost/dataset.json")
-    manifest.write_text(json.dumps({"format": 2}))
+    manifest.write_text(json.dumps({"format": 99}))
     result = cli("prepare", "--datasets", "lost")
     assert result.exit_code == 2
     assert "Upgrade" in result.stdout
-    assert json.loads(manifest.read_text()) == {"format": 2}
+    assert json.loads(manifest.read_text()) == {"format": 99}
 
 
 @pytest.mark.slow

@@ -1,0 +1,130 @@
+"""Named arrays, and the NumPy and LIBSVM files that hold them. Arrays of objects are pickles, and are never loaded."""
+
+import io
+import math
+import re
+import zipfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import scipy.sparse
+
+from pllbench.data.importing.limits import SizeLimit, check_class_count, check_variable_count
+from pllbench.data.importing.messages import damaged, library_errors, quoted, shape_text
+from pllbench.errors import InputError
+
+EMPTY = "empty"
+UNNAMED = "values"  # The one array of a .npy file.
+SPARSE_PIECES = ("data", "indices", "indptr", "shape")
+
+
+@dataclass
+class Contents:
+    """A file's variables. A struct's fields are named `struct.field`."""
+
+    size_limit: SizeLimit
+    arrays: dict[str, Any] = field(default_factory=dict)  # Real numbers, dense or sparse, with two axes or more.
+    skipped: dict[str, str] = field(default_factory=dict)  # What each of the other variables is.
+    texts: dict[str, list[str]] = field(default_factory=dict)  # Those among them that are lists of texts.
+    libsvm_classes: list[str] | None = None  # The classes' names, if it is a LIBSVM file.
+
+    def add(self, name: str, values: Any) -> None:
+        if values.dtype.kind in "US" and values.ndim == 1:
+            self.texts[name] = [each.decode("latin-1") if isinstance(each, bytes) else each for each in values.tolist()]
+        if values.dtype.kind not in "biuf":
+            self.skip(name, {"c": "complex numbers", "U": "text", "S": "text"}.get(values.dtype.kind, "not numbers"))
+        elif 0 in values.shape:
+            self.skip(name, EMPTY)
+        elif scipy.sparse.issparse(values):
+            self.arrays[name] = _checked(values)
+        else:
+            self.arrays[name] = values if values.ndim >= 2 else values.reshape(-1, 1)
+        check_variable_count(len(self.arrays))
+
+    def skip(self, name: str, what: str) -> None:
+        self.skipped[name] = what
+        check_variable_count(len(self.skipped))
+
+
+def _checked(matrix: Any) -> Any:
+    """Check a sparse matrix's indices, since SciPy's compiled code writes out of bounds when they are wrong."""
+    if matrix.format != "coo":  # That format checks itself when it is built.
+        matrix.check_format(full_check=True)
+        if np.any(matrix.indptr[1:] < matrix.indptr[:-1]):  # The full check skips this when the last is zero.
+            raise ValueError("sparse pointers out of order")
+    entries = scipy.sparse.coo_array(matrix, dtype=np.float64)
+    entries.sum_duplicates()
+    return entries
+
+
+def read_npy(path: Path, size_limit: SizeLimit) -> Contents:
+    contents = Contents(size_limit)
+    with library_errors(), path.open("rb") as file:
+        if (values := _read_array(file, UNNAMED, size_limit.file_bytes, contents)) is not None:
+            contents.add(UNNAMED, values)
+    return contents
+
+
+def read_npz(archive: zipfile.ZipFile, size_limit: SizeLimit) -> Contents:
+    """Read an archive. Pieces such as `X_data`, `X_indices`, `X_indptr` and `X_shape` become one matrix, `X`."""
+    contents, arrays = Contents(size_limit), {}
+    for member in (member for member in archive.infolist() if member.filename.endswith(".npy")):
+        name = member.filename.removesuffix(".npy").replace("/", ".")
+        with archive.open(member) as file:
+            if (values := _read_array(file, name, member.file_size, contents)) is not None:
+                arrays[name] = values
+    for prefix in [name.removesuffix("indptr") for name in arrays if name.endswith("indptr")]:
+        if all(prefix + piece in arrays for piece in SPARSE_PIECES):
+            values, indices, pointers, shape = (arrays.pop(prefix + piece) for piece in SPARSE_PIECES)
+            stated = arrays.pop(f"{prefix}format", np.array("csr")).astype(str).item()
+            by_rows = stated != "csc" and len(pointers) == shape[0] + 1
+            build = scipy.sparse.csr_array if by_rows else scipy.sparse.csc_array
+            contents.add(prefix.rstrip("_.") or "data", build((values, indices, pointers), tuple(shape.tolist())))
+    for name, values in arrays.items():
+        contents.add(name, values)
+    return contents
+
+
+def _read_array(file: IO[bytes], name: str, file_bytes: int, contents: Contents) -> np.ndarray | None:
+    """Read one array, unless its header shows that it is a pickle, or larger than its file."""
+    short = np.lib.format.read_magic(file) == (1, 0)
+    shape, _, dtype = (np.lib.format.read_array_header_1_0 if short else np.lib.format.read_array_header_2_0)(file)
+    if dtype.hasobject:
+        contents.skip(name, "pickled Python objects, which are never loaded")
+        return None
+    size, what = math.prod(shape) * dtype.itemsize, f"{quoted(name)} ({shape_text(shape)})"
+    contents.size_limit.check(size, what)
+    if size > file_bytes:
+        raise damaged(f"{what} lacks values")
+    file.seek(0)
+    return np.lib.format.read_array(file, allow_pickle=False)
+
+
+def is_libsvm(text: str) -> bool:
+    """Return whether a text begins with lines of classes and INDEX:VALUE pairs. The first lines may have no pair."""
+    first = re.match(r"(?:\s|#.*|[-+\d.,]++[ \t]*+\n)*+([^#\n]*)", text)
+    pairs = r"([-+\d.,eE]++\s++)?((\d++|qid):[-+\w.]++\s*+)++"
+    return bool(first and re.fullmatch(pairs, first[1]))
+
+
+def read_libsvm(text: str, size_limit: SizeLimit) -> Contents:
+    """Read the features, counted from 0, and the labels. Several labels on a line, as in 1,3, are a candidate set."""
+    from sklearn.datasets import load_svmlight_file  # Slow to import.
+
+    try:
+        features, sets = load_svmlight_file(io.BytesIO(text.encode()), multilabel=True, zero_based=True)
+    except (ValueError, OverflowError) as error:
+        raise InputError(f"it cannot be read as LIBSVM ({quoted(str(error))}). Write CLASS INDEX:VALUE ...") from None
+    position = {label: index for index, label in enumerate(sorted({label for row in sets for label in row}))}
+    if any(label % 1 for label in position):
+        raise InputError("its labels have fractions, and so are no classes. Give each row a whole number.")
+    check_class_count(len(position), "its labels")
+    contents = Contents(size_limit, libsvm_classes=[f"{label:.15g}" for label in position])
+    contents.add("features", features)
+    marks = [(row, position[label]) for row, labels in enumerate(sets) for label in labels]
+    if marks:
+        matrix = scipy.sparse.coo_array((np.ones(len(marks)), np.transpose(marks)), (len(sets), len(position)))
+        contents.add("candidates" if max(map(len, sets)) > 1 else "labels", matrix)
+    return contents

@@ -1,0 +1,129 @@
+"""MAT files: up to version 7 through SciPy, and version 7.3, which is HDF5, through h5py."""
+
+import math
+import struct
+import warnings
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import h5py
+import numpy as np
+import scipy.io
+import scipy.sparse
+
+from pllbench.data.importing.array_files import EMPTY, Contents
+from pllbench.data.importing.limits import MAX_STRUCT_DEPTH, SizeLimit, check_variable_count
+from pllbench.data.importing.messages import damaged, quoted, shape_text
+
+HEADER_BYTES, TAG_BYTES, COMPRESSED = 128, 8, 15
+AN_OBJECT = "a MATLAB object, such as a table"
+
+
+def read_mat(path: Path, size_limit: SizeLimit) -> Contents:
+    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+        if scipy.io.matlab.matfile_version(file)[0] == 1:
+            size_limit.check(_unpacked_bytes(file, size_limit.file_bytes), "its variables")
+        variables = scipy.io.loadmat(file, spmatrix=False, chars_as_strings=False)
+    contents = Contents(size_limit)
+    for name, value in variables.items():
+        if not name.startswith("__"):
+            _collect(contents, name, value)
+    return contents
+
+
+def _unpacked_bytes(file: BinaryIO, file_bytes: int) -> int:
+    """Add up the sizes that the variables declare, unpacking only the tag of each."""
+    file.seek(HEADER_BYTES - 2)
+    tag = struct.Struct("<II" if file.read(2) == b"IM" else ">II")
+    position, sizes = HEADER_BYTES, []
+    while position < file_bytes:
+        file.seek(position)
+        kind, size = tag.unpack(file.read(TAG_BYTES))
+        position += TAG_BYTES + size
+        if position > file_bytes:
+            raise damaged(f"its last variable lacks {position - file_bytes:,} bytes")
+        if kind == COMPRESSED:
+            _, size = tag.unpack(zlib.decompressobj().decompress(file.read(4096), TAG_BYTES))
+        sizes.append(size)
+        check_variable_count(len(sizes))
+    return sum(sizes)
+
+
+def _collect(contents: Contents, name: str, value: Any) -> None:
+    if scipy.sparse.issparse(value):
+        contents.add(name, value)
+    elif not isinstance(value, np.ndarray):  # SciPy puts its error message in the variable's place.
+        raise damaged(f"{quoted(name)} cannot be read")
+    elif type(value) is not np.ndarray:
+        contents.skip(name, AN_OBJECT)
+    elif value.dtype.kind == "U" and value.ndim == 2:
+        contents.add(name, np.array(["".join(letters).strip() for letters in value.tolist()], str))
+    elif value.dtype == object:
+        contents.skip(name, "a cell array")
+        if all(type(cell) is np.ndarray and cell.dtype.kind == "U" for cell in value.flat):
+            contents.texts[name] = ["".join(cell.flat) for cell in value.flat]
+    elif value.dtype.names is None:
+        contents.add(name, value)
+    elif value.size != 1 or name.count(".") >= MAX_STRUCT_DEPTH:
+        contents.skip(name, "an array of structs, or a struct nested too deep")
+    else:
+        for field in value.dtype.names:
+            _collect(contents, f"{name}.{field}", value.flat[0][field])
+
+
+def read_hdf5(path: Path, size_limit: SizeLimit) -> Contents:
+    contents, total = Contents(size_limit), 0
+    # Given an open file, HDF5 takes no lock, which network file systems may refuse.
+    with path.open("rb") as stream, h5py.File(stream, "r") as file:
+        for name, node in _leaves(file, ""):
+            pieces = [_child(node, key) for key in ("data", "ir", "jc") if key in node] if _is_sparse(node) else [node]
+            if obstacle := next(filter(None, map(_obstacle, pieces)), None):
+                contents.skip(name, obstacle)
+                continue
+            for piece in pieces:
+                total += math.prod(piece.shape) * piece.dtype.itemsize
+                size_limit.check(total, f"the variables up to {quoted(name)} ({shape_text(piece.shape[::-1])})")
+            values = _sparse(node) if _is_sparse(node) else np.asarray(node[()])
+            contents.add(name, values.T if "MATLAB_class" in node.attrs and not _is_sparse(node) else values)
+    return contents
+
+
+def _child(group: Any, key: str) -> Any:
+    """Return a group's member, or None for a link, which could lead to any file on this machine."""
+    return group[key] if isinstance(group.get(key, getlink=True), h5py.HardLink) else None
+
+
+def _leaves(group: Any, prefix: str) -> Iterator[tuple[str, Any]]:
+    for key in (key for key in group if not key.startswith("#")):  # There MATLAB keeps the contents of cells.
+        node = _child(group, key)
+        if isinstance(node, h5py.Group) and len(node) and not _is_sparse(node) and prefix.count(".") < MAX_STRUCT_DEPTH:
+            yield from _leaves(node, f"{prefix}{key}.")
+        else:
+            yield prefix + key, node
+
+
+def _is_sparse(node: Any) -> bool:
+    return isinstance(node, h5py.Group) and "MATLAB_sparse" in node.attrs
+
+
+def _obstacle(node: Any) -> str | None:
+    """Say what a node is, unless it is an array of real numbers inside this file."""
+    if node is not None and not isinstance(node, h5py.Dataset):
+        return "an empty struct, or one nested too deep"
+    if node is None or node.external or node.is_virtual:
+        return "a link, which is never followed"
+    if node.shape is None or node.attrs.get("MATLAB_empty"):
+        return EMPTY
+    matlab_class = np.asarray(node.attrs.get("MATLAB_class", "double")).astype(str).item()
+    if not matlab_class.startswith(("double", "single", "logical", "int", "uint")):
+        return {"cell": "a cell array", "char": "text"}.get(matlab_class, AN_OBJECT)
+    return None if node.dtype.kind in "biuf" else "not real numbers"
+
+
+def _sparse(group: Any) -> Any:
+    # A matrix of zeros has only its column pointers.
+    values, rows, pointers = (np.ravel(group[key][()] if key in group else []) for key in ("data", "ir", "jc"))
+    shape = (int(np.asarray(group.attrs["MATLAB_sparse"]).item()), len(pointers) - 1)
+    return scipy.sparse.csc_array((values.astype(np.float64), rows.astype(np.int64), pointers.astype(np.int64)), shape)
