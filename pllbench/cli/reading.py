@@ -34,7 +34,7 @@ out_option = click.option(
 
 @dataclass(frozen=True)
 class Presentation:
-    """The values of `name_option`, `choice_options` and `table_options`."""
+    """The values of the options that choose what is shown."""
 
     name: str | None
     reference: str | None
@@ -46,6 +46,7 @@ class Presentation:
     extras: tuple[str, ...] = ()
     holm: bool = False
     test: str = "corrected"
+    published: bool = False
 
 
 def choice_options(command: Decorated) -> Decorated:
@@ -132,6 +133,7 @@ def view_report(
         metric=METRICS[view.metric] if view.metric else None,
         is_plain=view.test == "plain",
         holm=view.holm,
+        published=view.published,
         extras=EXTRAS if "all" in view.extras else view.extras,
         latex_titles=[*latex.values()],
     )

@@ -1,7 +1,6 @@
 """`pllbench report`: the tables of one experiment."""
 
 import shlex
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -39,9 +38,7 @@ if TYPE_CHECKING:
 @click.option("--published", is_flag=True, help="Add the TERIAL appendix's figures beside the measured ones.")
 @out_option
 @folder_options
-def report(
-    output_format: str, published: bool, out: Path | None, data_dir: Path, runs_dir: Path, **chosen: Any
-) -> None:
+def report(output_format: str, out: Path | None, data_dir: Path, runs_dir: Path, **chosen: Any) -> None:
     """Print an experiment's tables, and save them.
 
     Gives mean accuracies, paired t-tests against the reference method, and win/tie/loss counts. It needs the runs
@@ -52,8 +49,8 @@ def report(
     from pllbench.results.store import RunStore
 
     view, is_latex = Presentation(**chosen), output_format == "latex"
-    built = replace(read_report(RunStore(runs_dir), view, is_latex), published=published)
-    if published and not built.is_of_accuracy:
+    built = read_report(RunStore(runs_dir), view, is_latex)
+    if view.published and not built.is_of_accuracy:
         raise InputError("The published figures are accuracies. Leave out --published or --metric.")
     filename, write = WRITERS[output_format]
     text, folder = write(built), output_folder(out, built)
