@@ -17,7 +17,7 @@ from pllbench.data.importing.table import import_table
 from pllbench.data.importing.text import TEXT, Column, Table, join_parts
 from pllbench.data.importing.vocabulary import part_of_name, part_of_word
 from pllbench.data.recipe import Recipe
-from pllbench.errors import InputError, within
+from pllbench.errors import InputError
 from pllbench.files import walk
 
 LAYOUTS = "Put each class's images in a subfolder, or add a CSV with the columns file, candidates and label."
@@ -72,14 +72,14 @@ def _is_hidden(name: str) -> bool:
 
 
 def _listing(path: Path, options: ImportOptions) -> Table | None:
-    suffix = path.suffix.lower()
-    if suffix in (".csv", ".tsv"):
-        if not re.search(rf"(?i)\.({SUFFIXES})\b".encode(), path.read_bytes().replace(b"\0", b"")):
-            return None
-    elif suffix != ".xlsx":
+    if path.suffix.lower() not in (".csv", ".tsv", ".xlsx"):
         return None
-    with within(path.name):
+    try:
         table = read_file(path, options.encoding, options.is_heading)
+    except InputError as error:
+        if re.search(rf"(?i)\.({SUFFIXES})\b".encode(), path.read_bytes().replace(b"\0", b"")):
+            raise InputError(f"{path.name}: {error}") from None
+        return None  # It is about something else.
     return table if isinstance(table, Table) and any(map(names_images, table.columns)) else None
 
 

@@ -211,10 +211,13 @@ def _best_table(readings: dict[str, Callable[[], Iterator[Line]]], is_heading: C
             numbers = 0 if is_named else sum(looks_numeric(cell) for row in below[:5] for cell in row.cells)
             options.append(((is_named, is_regular or len(head) == 1, numbers), separator, header, wide))
         elif head:  # A single column, which loses to any regular table with numbers.
-            named = [row for row in head if is_heading(row.cells[0])]
+            named = [row for row in head if is_heading(row.cells[0]) and not re.search("[;,|]", row.cells[0])]
             above = [row for row, below in itertools.pairwise(head) if looks_numeric(below.cells[0])]
             is_regular = sum(not re.search(r"[;,|]|\d\s", row.cells[0]) for row in head) > len(head) / 2
-            options.append(((False, is_regular, 0.5 if named else -1), separator, (named or above or head)[0], head))
+            is_sure = len(head) > 1 and head[0] in named and all(looks_numeric(row.cells[0]) for row in head[1:])
+            options.append(
+                ((is_sure, is_regular or is_sure, 0.5 if named else -1), separator, (named or above or head)[0], head)
+            )
     if not options:
         raise InputError(f"this is not a table. {SUPPORTED}")
     _, separator, header, head = max(options, key=lambda option: option[0])
@@ -265,6 +268,8 @@ def _is_gappy(row: Line, full: Line) -> bool:
 def _is_example(cells: list[str], sample: list[list[str]], is_heading: Callable[[str], bool]) -> bool:
     """Return whether the supposed header is a row like the others. Numbers, such as wavelengths, can be headings."""
     numbers, recurring, is_header = [cell for cell in cells if looks_numeric(cell)], 0, False
+    if len({*numbers}) == len(numbers) and sum(map(is_heading, numbers)) > max(1, len(numbers) / 2):
+        return False  # They are the headings that a model knows.
     for index, cell in enumerate(cells):
         if cell and not looks_numeric(cell):
             column = [row[index] for row in sample if index < len(row) and row[index]]

@@ -69,13 +69,13 @@ def test_an_untidy_folder(imported):
     save("train/3.PNG", Image.new("I;16", (5, 9), 0x8000))
     save("train/4.gif", Image.new("RGB", (7, 7), "blue"))
     save(".thumbnails/5.png")
-    for stray in ("car/._1.JPG", ".DS_Store", "notes.txt"):
+    for stray in ("car/._1.JPG", ".DS_Store", "notes.txt", "plan.xlsx"):
         Path("photos", stray).write_text("no image")
     data, notices = imported("--size", 4)
     assert data.features.shape == (4, 3, 4, 4) and data.labels.tolist() == [0, 0, 1, 1]
     assert data.features[0, :, 0].min() > 240 and data.features[0, :, -1].max() < 15
     assert data.features[1:, :, 2, 2].tolist() == [[255] * 3, [128] * 3, [0, 0, 255]]
-    assert "Not used: 'notes.txt'." in notices
+    assert "Not used: 'notes.txt', 'plan.xlsx'." in notices
 
 
 @pytest.mark.slow

@@ -115,3 +115,13 @@ def test_new_images_may_have_another_layout_and_range_but_not_another_size(read,
         np.save(path, values)
         with pytest.raises(InputError, match=message):
             replay(data, path)
+
+
+@pytest.mark.parametrize(
+    ("headings", "text", "expected"),
+    [("400,500", "500,400\n1.5,2.5\n", [[2.5, 1.5]]), ("a", "a\n1,25\n3,5\n", [[1.25], [3.5]])],
+)
+def test_a_models_headings_settle_the_header_and_the_separator(read, tmp_path, headings, text, expected):
+    rows = "".join(f"{n}.5," * len(headings.split(",")) + f"{n % 3}\n" for n in range(12))
+    (tmp_path / "new.csv").write_text(text)
+    assert replay(read(f"{headings},label\n{rows}"), tmp_path / "new.csv").features.tolist() == expected
