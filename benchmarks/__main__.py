@@ -1,4 +1,4 @@
-"""Runs the benchmarks and prints a table for each. It needs Linux, and lost, fmnist and cifar10 prepared."""
+"""Runs the benchmarks and prints a table for each. It needs Linux, and their data sets prepared."""
 
 import argparse
 import subprocess
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from benchmarks import classical_scale, report_speed, scaling, searches, steps
+from benchmarks import classical_scale, halving, report_speed, scaling, searches, steps
 from benchmarks.commands import Bench, Figures, spread
 from pllbench.errors import InputError
 
@@ -32,7 +32,10 @@ def classical(bench: Bench) -> Iterable[Figures]:
 
 PARTS: dict[str, Callable[[Bench], Iterable[Figures]]] = {
     "steps": steps.against_the_script,
-    "searches": searches.against_an_earlier_commit,
+    "searches": searches.small_sets,
+    "dpcls": searches.dpcls,
+    "italian": searches.italian,
+    "halving": halving.against_the_full_search,
     "resnet": partial(steps.against_the_script, workloads=steps.RESNET),
     "cores": scaling.two_cores,
     "examples": scaling.ten_times_the_examples,

@@ -1,43 +1,53 @@
-"""Two whole commands that spend their time in searches, side by side with an earlier commit."""
+"""Whole commands that spend their time in searches: halving against the full search, each on one core."""
 
 import subprocess
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.commands import Bench, Figures, measure_python, spread
+from benchmarks.commands import Bench, Figures, Measured, measure_python, spread
 
-EARLIER = "9ca666f"
-COMMANDS = [
-    "--datasets lost --methods proden cc terial --epochs 30",
-    "--datasets fmnist --r 5 --methods proden --backbone linear --tune 20 --trials 1 --epochs 10",
-]
+RELEASE = "1fe5cc4"
+SMALL_SETS = "--datasets lost msrcv2 --methods proden cc terial sure"
+DPCLS = "--datasets birdsong --methods dpcls"
 
 
-def against_an_earlier_commit(bench: Bench) -> Iterator[Figures]:
+def small_sets(bench: Bench) -> Iterator[Figures]:
+    yield _against_random(bench, SMALL_SETS, Path(), target=3)
+
+
+def dpcls(bench: Bench) -> Iterator[Figures]:
+    """Compare with the full search of version 0.1, since the method itself has become faster too."""
     with tempfile.TemporaryDirectory() as folder:
-        for command in (
-            ["git", "archive", "-o", f"{folder}/code.tar", EARLIER, "pllbench"],
-            ["tar", "-xf", f"{folder}/code.tar", "-C", folder],
-        ):
-            subprocess.run(command, check=True, capture_output=True, text=True)
-        for arguments in COMMANDS:
-            rounds = [[_seconds(bench, arguments, Path(code)) for code in (folder, ".")] for _ in range(bench.rounds)]
-            before, now = zip(*rounds, strict=True)
-            ratios = [one / other for one, other in rounds]
-            yield {"run": arguments, f"{EARLIER}, s": spread(before), "Now, s": spread(now), "Ratio": spread(ratios)}
+        archive = subprocess.run(["git", "archive", RELEASE, "pllbench"], check=True, capture_output=True).stdout
+        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+        yield _against_random(bench, DPCLS, Path(folder), target=8)
 
 
-def _seconds(bench: Bench, arguments: str, code: Path) -> float:
+def italian(bench: Bench) -> Iterator[Figures]:
+    measured = _measure(bench, "--datasets italian", Path())
+    yield {
+        "run": "--datasets italian",
+        "Core-hours (target 6)": f"{measured.seconds / 3600:.2f}",
+        "GB a worker (target 6)": f"{measured.peak_bytes / 1e9:.1f}",
+    }
+
+
+def _against_random(bench: Bench, arguments: str, baseline: Path, target: int) -> Figures:
+    ways = ((f"{arguments} --strategy random", baseline), (f"{arguments} --strategy halving", Path()))
+    rounds = [[_measure(bench, *way).seconds for way in ways] for _ in range(bench.rounds)]
+    full, halved = zip(*rounds, strict=True)
+    ratio = spread([one / other for one, other in rounds])
+    return {
+        "run": arguments,
+        "Random, s": spread(full),
+        "Halving, s": spread(halved),
+        f"Ratio (target {target})": ratio,
+    }
+
+
+def _measure(bench: Bench, arguments: str, code: Path) -> Measured:
     with tempfile.TemporaryDirectory() as runs:
-        options = [
-            "--jobs",
-            "1",
-            "--device",
-            bench.device,
-            "--data-dir",
-            str(bench.data_dir.resolve()),
-            "--runs-dir",
-            runs,
-        ]
-        return measure_python(["-m", "pllbench", "run", *arguments.split(), *options], folder=code).seconds
+        folders = ["--data-dir", str(bench.data_dir.resolve()), "--runs-dir", runs]
+        words = ["-m", "pllbench", "run", *arguments.split(), "--jobs", "1", "--device", bench.device, *folders]
+        return measure_python(words, folder=code)

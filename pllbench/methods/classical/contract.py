@@ -19,7 +19,7 @@ class ClassicalMethod(Method, ABC):
 
     @classmethod
     def memory_needed(cls, examples: int, features: int, classes: int) -> int:
-        """Roughly the peak bytes of a fit on that many training rows, the rows included."""
+        """Estimate the peak bytes of a fit on that many training rows, the rows included."""
         return 8 * examples * (3 * features + 10 * classes) + 2 * min(BLOCK_BYTES, 8 * examples**2)
 
     @classmethod
@@ -32,19 +32,19 @@ class ClassicalMethod(Method, ABC):
 
     @abstractmethod
     def predict(self, features: np.ndarray) -> np.ndarray:
-        """One of all q labels for each row."""
+        """Return one of all q labels for each row."""
 
     def probabilities(self, features: np.ndarray) -> np.ndarray | None:
-        """Optional: for each row, a distribution on all q labels that is largest at the predicted one.
+        """Return a distribution on all q labels for each row, largest at the predicted one. It is optional.
 
         Only `predict_proba` and `pllbench predict` read it, and take None to mean that each prediction is certain.
         """
         return None
 
     def training_probabilities(self, features: np.ndarray) -> np.ndarray | None:
-        """The same for the training rows, which give the confidences of `recovered_labels`."""
+        """Return the training rows' distributions, which give the confidences of `recovered_labels`."""
         return self.probabilities(features)
 
     @abstractmethod
     def recovered_labels(self) -> np.ndarray:
-        """For each training row, the candidate that the fitted method takes for the true label."""
+        """Return, for each training row, the candidate that the fitted method takes for the true label."""
