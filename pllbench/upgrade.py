@@ -55,6 +55,9 @@ def plan(text: bytes, runs_dir: Path, read_record: "Callable[[str], Record | Non
         fields["data_dir"] = os.path.relpath(typed_data, typed_runs)
     for facts in fields["datasets"]:
         facts["is_users"] = facts["name"] not in CATALOGUE_0_1
+    large = {facts["name"] for facts in fields["datasets"] if facts["examples"] > 10_000}
+    if any(cell.get("tuning") and cell["protocol"] == "paper" and cell["dataset"] in large for cell in fields["cells"]):
+        request.setdefault("strategy", ["random"])  # Today `paper` would halve there.
     if repeat := fields.get("repeat"):
         portable = _flags(repeat["command"])
         flags = (request.keys() & portable.keys()) - {"datasets", "name"}

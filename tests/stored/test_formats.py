@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pllbench import load_dataset, split_rows
+from pllbench import load_dataset, split_rows, upgrade
 from pllbench.data.store import DATASET_FORMAT
 from pllbench.fitting.model_file import MODEL_FORMAT
 from pllbench.results.plan import PLAN_FORMAT
@@ -141,3 +141,20 @@ def test_a_projects_estimators_predict_as_they_did(project, name):
     for each in (model, pickle.loads(pickle.dumps(model))):
         np.testing.assert_allclose(each.predict_proba(features), expected, atol=1e-5)
         assert each.predict(features).tolist() == each.classes_[np.argmax(expected, 1)].tolist()
+
+
+def test_a_full_search_on_a_large_set_keeps_its_strategy():
+    cell = {
+        "dataset": "big",
+        "candidates": "natural",
+        "method": "ipal",
+        "protocol": "paper",
+        "settings": {},
+        "runs": [],
+    }
+    for examples, strategy in [(10_001, ["random"]), (10_000, None)]:
+        stored = {"command": "pllbench run", "cells": [cell | {"tuning": {"budget": 20}}]}
+        stored["datasets"] = [{"name": "big", "examples": examples}]
+        assert (
+            json.loads(upgrade.plan(json.dumps(stored).encode(), Path(), None))["request"].get("strategy") == strategy
+        )
