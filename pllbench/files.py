@@ -10,32 +10,48 @@ from typing import BinaryIO
 
 from pllbench.errors import InputError
 
-# Tables hold few words, so each further code page would be taken for some Windows-1252 files.
 UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-CODE_PAGES = ("cp1252", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp932", "gb18030", "euc-kr")
-# Below these, chardet's guesses on the words of small tables were mostly wrong.
-LEAST_CONFIDENCE, LEAST_FOR_WINDOWS_1252 = 0.03, 0.0145
+# Each with the confidence that it needs. Signs such as ° and € score low, and any East Asian letters high as Korean.
+CODE_PAGES = dict.fromkeys(("cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp932", "gb18030"), 0.03)
+CODE_PAGES |= {"cp1252": 0.005, "euc_kr": 0.15}
+# A table's few words do not tell these from the others for sure. They are scored only so that their files are refused.
+RIVALS = ("cp1250", "cp1257", "mac-roman", "cp850", "koi8-r", "cp866", "big5", "euc-jp", "cp874")
+MARGIN = 1.5  # A guess must score so many times any other. Windows-1252, by far the commonest, may trail by as much.
 
 
-def read_text(path: Path, encoding: str | None = None) -> tuple[str, str]:
-    """Return the text, with one kind of line end, and the encoding that was given or detected."""
-    from chardet import detect  # Not needed for `--help`.
+def read_text(path: Path, encoding: str | None = None, code_page: str | None = None) -> tuple[str, str]:
+    """Return the text, with one kind of line end, and the encoding that was given or detected.
 
-    if not encoding:
-        guess = detect(_words(path.read_bytes()), include_encodings=UNICODE + CODE_PAGES)
-        encoding = guess["encoding"] or "utf-8"
-        least = LEAST_FOR_WINDOWS_1252 if "1252" in encoding else LEAST_CONFIDENCE
-        if encoding.lower() not in UNICODE and guess["confidence"] < least:
-            raise InputError(
-                f"its encoding is unclear, though it may be {encoding}. Save it as UTF-8 or, for `import` and "
-                "`predict`, name it with --encoding, as in --encoding cp1252."
-            )
+    A `code_page` takes the place of any guess other than Unicode.
+    """
+    encoding = encoding or _detect(path.read_bytes(), code_page)
     try:
         return path.read_text(encoding).removeprefix("\ufeff"), encoding
     except LookupError:
         raise InputError(f"'{encoding}' is no text encoding. Name one such as utf-8, cp1252 or shift-jis.") from None
     except UnicodeError:
         raise InputError(f"the file is cut short, or is not {encoding} text. Save it again as UTF-8.") from None
+
+
+def _detect(text: bytes, code_page: str | None) -> str:
+    """Return chardet's guess at the encoding, and refuse one that it is not confident of."""
+    from chardet import detect_all  # Not needed for `--help`.
+
+    words, known = _words(text), (*UNICODE, *CODE_PAGES, *RIVALS)
+    guesses = detect_all(words, ignore_threshold=True, include_encodings=known, compat_names=False)
+    scores = {guess["encoding"] or "utf-8": guess["confidence"] for guess in guesses}
+    readings = {name: words.decode(name, "replace") for name in scores}
+    for name, score in scores.items():
+        if code_page and name not in UNICODE:
+            return code_page
+        rival = max((scores[other] for other in scores if readings[other] != readings[name]), default=0)
+        least = rival / MARGIN if name == "cp1252" else rival * MARGIN
+        if name in UNICODE or (name in CODE_PAGES and score >= max(least, CODE_PAGES[name])):
+            return name
+    raise InputError(
+        f"its encoding is unclear, though it may be {next(iter(scores))}. Save it as UTF-8 or, for `import` and "
+        "`predict`, name it with --encoding, as in --encoding cp1252."
+    )
 
 
 def _words(text: bytes) -> bytes:

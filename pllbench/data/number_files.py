@@ -12,6 +12,7 @@ from pllbench.data.importing.array_files import UNNAMED
 from pllbench.data.importing.features import find_decimal_mark, numbers_of
 from pllbench.data.importing.formats import read_file
 from pllbench.data.importing.messages import listed, quoted
+from pllbench.data.importing.model import ImportOptions
 from pllbench.data.importing.numerals import looks_numeric, parse_number
 from pllbench.data.importing.text import Table
 from pllbench.data.importing.variables import ROWS, View, variables_of
@@ -29,7 +30,7 @@ class Numbers:
 
 
 def read_numbers(path: Path, is_heading: Callable[[str], bool] = lambda cell: False) -> Numbers:
-    found = read_file(path, None, is_heading, without="[]")
+    found = read_file(path, ImportOptions(), is_heading, without="[]")
     if isinstance(found, Table):
         return _from_table(found)
     if not found.arrays and not found.texts:

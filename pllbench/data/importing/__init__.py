@@ -28,7 +28,7 @@ def read_data_file(path: Path, options: ImportOptions = NO_FLAGS) -> Imported:
             if path.is_dir():
                 return validated(import_folder(path, options), options)
             options.refuse("a folder of images", "size")
-            found = read_file(path, options.encoding, options.is_heading)
+            found = read_file(path, options, options.is_heading)
             data = import_table(found, options) if isinstance(found, Table) else import_arrays(found, options)
             return validated(data, options)
         except MemoryError:

@@ -75,7 +75,7 @@ def _listing(path: Path, options: ImportOptions) -> Table | None:
     if path.suffix.lower() not in (".csv", ".tsv", ".xlsx"):
         return None
     try:
-        table = read_file(path, options.encoding, options.is_heading)
+        table = read_file(path, options, options.is_heading)
     except InputError as error:
         if re.search(rf"(?i)\.({SUFFIXES})\b".encode(), path.read_bytes().replace(b"\0", b"")):
             raise InputError(f"{path.name}: {error}") from None

@@ -12,6 +12,7 @@ from pllbench.data.importing.array_files import Contents, is_libsvm, read_libsvm
 from pllbench.data.importing.isolation import read_in_child
 from pllbench.data.importing.limits import SizeLimit, check_variable_count
 from pllbench.data.importing.messages import SUPPORTED, damaged, library_errors
+from pllbench.data.importing.model import ImportOptions
 from pllbench.data.importing.text import Table, read_delimited, read_workbook
 from pllbench.errors import InputError
 from pllbench.files import read_text
@@ -32,7 +33,7 @@ NOT_DATA = {
 
 
 def read_file(
-    path: Path, encoding: str | None, is_heading: Callable[[str], bool], without: str = ""
+    path: Path, options: ImportOptions, is_heading: Callable[[str], bool], without: str = ""
 ) -> Table | Contents:
     """Read a file of any format. `is_heading` knows a cell of the header, and text is read `without` these letters."""
     head, suffix = _first_bytes(path), path.suffix.lower()
@@ -51,7 +52,7 @@ def read_file(
         return read_in_child("read_mat", path, size_limit)
     if suffix in (".mat", ".npz", ".npy", ".xlsx"):
         raise damaged(f"it does not begin as a {suffix} file does")
-    text, encoding = read_text(path, encoding)
+    text, encoding = read_text(path, options.encoding, options.code_page)
     if "\0" in text:
         raise InputError(f"this is neither text nor a format that can be imported. {SUPPORTED}")
     if is_libsvm(text):

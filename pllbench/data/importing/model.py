@@ -30,6 +30,7 @@ class ImportOptions:
     missing: str | None = None
     size: int | None = None
     flatten: bool = False
+    code_page: str | None = None  # The encoding of a model's data, for any text that is not Unicode.
     is_published: bool = False  # The file is one of the catalogue's, which is taken as it is.
 
     def is_heading(self, cell: str) -> bool:

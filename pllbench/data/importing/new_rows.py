@@ -1,6 +1,7 @@
 """The features of a new file, by the recipe of the data set that a model was fitted on."""
 
 import math
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,18 +30,12 @@ class NewRows(NamedTuple):
 
 def read_new_rows(path: Path, shape: tuple[int, ...], recipe: Recipe, options: ImportOptions) -> NewRows:
     """Read a file or a folder for a model whose examples have this shape."""
+    options = replace(options, code_page=recipe.encoding)
     with within(str(path)):
         if path.is_dir() or (path.is_file() and images.is_image(path)):
             return _from_images(path, shape, recipe, options)
-        headings = {str(name) for name in recipe.columns if isinstance(name, str)}
-
-        def is_heading(cell: str) -> bool:
-            return cell in headings or options.is_heading(cell)
-
-        found = read_file(path, options.encoding, is_heading)
-        if isinstance(found, Table) and found.encoding and recipe.encoding and not options.encoding:
-            is_unicode = found.encoding.lower().startswith(("ascii", "utf"))
-            found = found if is_unicode else read_file(path, recipe.encoding, is_heading)
+        headings = set(recipe.columns)
+        found = read_file(path, options, lambda cell: cell in headings or options.is_heading(cell))
         if isinstance(found, Table):
             options.refuse("the variables of a .mat or .npz file", "features")
             rows = _from_table(found, path.parent, shape, recipe)

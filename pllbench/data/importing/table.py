@@ -43,7 +43,7 @@ def import_table(table: Table, options: ImportOptions, read_images: ReadImages |
         roles.features, roles.others = [c for c in roles.features if c not in ids], [*ids, *roles.others]
         features, recipe = _features(table, roles)
     id_column = next(iter([*filter(is_id, roles.others), *subjects] if not read_images else roles.features), None)
-    recipe.id_column = id_column.name if id_column else ""
+    recipe.id_column, recipe.encoding = id_column.name if id_column else "", options.encoding
 
     codes = {f"column {column}": _codes(column) for column in subjects}
     if read_images and roles.features[0] in subjects:  # Two folders may each have a file of one name.
@@ -109,7 +109,7 @@ def _features(table: Table, roles: Roles) -> tuple[np.ndarray, Recipe]:
     # A number such as -1 may mean "no class", and still be a feature's value.
     missing = "" if looks_numeric(roles.options.missing or "") else roles.options.missing or ""
     names = [column.name for column in roles.features]
-    recipe = Recipe(columns=names, width=len(table.columns), missing=missing, encoding=roles.options.encoding)
+    recipe = Recipe(columns=names, width=len(table.columns), missing=missing)
     for column in (column for column in roles.features if kind_of(column, missing) != "numbers" and column.counts):
         values = [value for value in categories_of(column.counts, bool(column.declared)) if value != missing]
         if len(values) > MAX_CATEGORIES and not column.declared:

@@ -15,6 +15,7 @@ def table(names, rows):
     [
         *((encoding, ["café", "犬"]) for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32")),
         ("cp1252", ["café", "tea"]),
+        ("cp1252", ["caffè", "città"]),
         ("cp1252", ["meier", "müller"]),
         ("cp1252", ["free", "€5"]),
         ("cp1252", ["bad", "“good”"]),
@@ -66,7 +67,17 @@ def test_a_letter_of_shift_jis_may_end_in_the_separator_of_sets(read):
     assert read(text.encode("cp932")).class_names == ["カメラ", "バス", "ポスト"]
 
 
-def test_a_doubtful_guess_is_refused(read, refusal):
-    text = table(["кошка", "птица", "собака"], 6).encode("koi8-r")
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("koi8-r", ["кошка", "птица", "собака"]),
+        ("gbk", ["狗", "猫", "鸟"]),
+        ("big5", ["狗", "貓", "鳥類"]),
+        ("mac-roman", ["Müller", "Schäfer", "Weiß"]),
+        ("cp1250", ["kočka", "kůň", "pták"]),
+    ],
+)
+def test_a_doubtful_guess_is_refused(read, refusal, encoding, names):
+    text = table(names, 6).encode(encoding)
     assert "--encoding" in refusal(text)
-    assert read(text, encoding="koi8-r").class_names == ["кошка", "птица", "собака"]
+    assert read(text, encoding=encoding).class_names == names

@@ -98,6 +98,15 @@ def test_image_folders_and_single_images(tmp_path, is_listed, dtype, channels, t
     np.testing.assert_array_equal(replay(data, tmp_path / data.ids[5]).features, data.features[[5]])
 
 
+def test_the_models_encoding_settles_a_doubtful_file_and_leaves_unicode_alone(tmp_path):
+    text = "a,zvíře,label\n" + "".join(f"{n}.5,{['kočka', 'kůň'][n % 2]},{n % 3}\n" for n in range(12))
+    (path := tmp_path / "pets.csv").write_text(text, "cp1250")
+    data = assert_replays(path, encoding="cp1250")
+    for encoding in ("utf-8", "utf-16"):
+        path.write_text(text, encoding)
+        np.testing.assert_array_equal(replay(data, path).features, data.features)
+
+
 def test_a_new_category_is_no_error_and_a_missing_one_is_missing(read, tmp_path):
     data = read("a,colour,label\n" + "".join(f"{n}.5,{['red', 'blue'][n % 2]},{n % 3}\n" for n in range(12)))
     (tmp_path / "new.csv").write_text("colour,a\nRED,1\npink,\n,3\n")
