@@ -9,13 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from pllbench.data.importing.array_files import UNNAMED
-from pllbench.data.importing.features import find_decimal_mark, numbers_of
+from pllbench.data.importing.features import table_features
 from pllbench.data.importing.formats import read_file
 from pllbench.data.importing.messages import listed, quoted
 from pllbench.data.importing.model import ImportOptions
 from pllbench.data.importing.numerals import looks_numeric, parse_number
 from pllbench.data.importing.text import Table
 from pllbench.data.importing.variables import ROWS, View, variables_of
+from pllbench.data.recipe import Recipe
 from pllbench.errors import InputError
 
 SUFFIXES = (".mat", ".npz", ".npy", ".csv", ".tsv", ".txt", ".xlsx")
@@ -47,14 +48,14 @@ def _from_table(table: Table) -> Numbers:
         return Numbers({}, texts=texts)
     if len(table.lines):
         table.require(numeric)
-    mark = find_decimal_mark(table, numeric)
-    values = np.column_stack([numbers_of(table, column, mark) for column in numeric])
+    values = table_features(table, numeric, recipe := Recipe())
     for row, column in np.argwhere(np.isnan(values)):
         if (cell := quoted(numeric[column].values[row])).casefold() != "'nan'":  # The caller names a NaN.
             raise InputError(f"line {table.lines[row]} has {cell}, a missing value. Put a number there.")
     headings = [column.heading for column in numeric] if table.header.width else []
     if all(looks_numeric(column.heading) for column in table.columns if column.counts or column.heading):
         # Only the caller knows how many rows there must be, and so whether 0,1,2 is a header.
+        mark = recipe.decimal_marks.get(table.separator)
         values, headings = np.vstack([[parse_number(heading, mark) for heading in headings], values]), []
     row_names = table.columns[numeric[0].index - 1].cells if numeric[0].index else []
     return Numbers({UNNAMED: values}, headings, row_names, texts)

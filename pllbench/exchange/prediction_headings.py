@@ -100,14 +100,8 @@ def _class_order(headings: Sequence[str], names: Sequence[str]) -> list[int] | N
     if len(headings) != len(names):
         return None
     for prefix in ("", r"[a-z]+[ _.(]"):
-        found = [
-            [
-                index
-                for index, heading in enumerate(headings)
-                if re.fullmatch(rf"(?i){prefix}{re.escape(name)}\)?", heading)
-            ]
-            for name in names
-        ]
+        patterns = [rf"(?i){prefix}{re.escape(name)}\)?" for name in names]
+        found = [[i for i, heading in enumerate(headings) if re.fullmatch(pattern, heading)] for pattern in patterns]
         if all(len(indices) == 1 for indices in found):
             return [index for (index,) in found]
     return numbered_order(headings)

@@ -17,6 +17,7 @@ from pllbench.errors import InputError
 
 EMPTY = "empty"
 UNNAMED = "values"  # The one array of a .npy file.
+OTHER_KINDS = {"c": "complex numbers", "U": "text", "S": "text", "O": "pickled Python objects, which are never loaded"}
 SPARSE_PIECES = ("data", "indices", "indptr", "shape")
 
 
@@ -34,7 +35,7 @@ class Contents:
         if values.dtype.kind in "US" and values.ndim == 1:
             self.texts[name] = [each.decode("latin-1") if isinstance(each, bytes) else each for each in values.tolist()]
         if values.dtype.kind not in "biuf":
-            self.skip(name, {"c": "complex numbers", "U": "text", "S": "text"}.get(values.dtype.kind, "not numbers"))
+            self.skip(name, OTHER_KINDS.get(values.dtype.kind, "not numbers"))
         elif 0 in values.shape:
             self.skip(name, EMPTY)
         elif scipy.sparse.issparse(values):
@@ -62,8 +63,7 @@ def _checked(matrix: Any) -> Any:
 def read_npy(path: Path, size_limit: SizeLimit) -> Contents:
     contents = Contents(size_limit)
     with library_errors(), path.open("rb") as file:
-        if (values := _read_array(file, UNNAMED, size_limit.file_bytes, contents)) is not None:
-            contents.add(UNNAMED, values)
+        contents.add(UNNAMED, _read_array(file, UNNAMED, size_limit.file_bytes, size_limit))
     return contents
 
 
@@ -73,8 +73,7 @@ def read_npz(archive: zipfile.ZipFile, size_limit: SizeLimit) -> Contents:
     for member in (member for member in archive.infolist() if member.filename.endswith(".npy")):
         name = member.filename.removesuffix(".npy").replace("/", ".")
         with archive.open(member) as file:
-            if (values := _read_array(file, name, member.file_size, contents)) is not None:
-                arrays[name] = values
+            arrays[name] = _read_array(file, name, member.file_size, size_limit)
     for prefix in [name.removesuffix("indptr") for name in arrays if name.endswith("indptr")]:
         if all(prefix + piece in arrays for piece in SPARSE_PIECES):
             values, indices, pointers, shape = (arrays.pop(prefix + piece) for piece in SPARSE_PIECES)
@@ -87,15 +86,14 @@ def read_npz(archive: zipfile.ZipFile, size_limit: SizeLimit) -> Contents:
     return contents
 
 
-def _read_array(file: IO[bytes], name: str, file_bytes: int, contents: Contents) -> np.ndarray | None:
-    """Read one array, unless its header shows that it is a pickle, or larger than its file."""
+def _read_array(file: IO[bytes], name: str, file_bytes: int, size_limit: SizeLimit) -> np.ndarray:
+    """Read one array, unless its header shows that it is larger than its file. A pickle gives an array of None."""
     short = np.lib.format.read_magic(file) == (1, 0)
     shape, _, dtype = (np.lib.format.read_array_header_1_0 if short else np.lib.format.read_array_header_2_0)(file)
     if dtype.hasobject:
-        contents.skip(name, "pickled Python objects, which are never loaded")
-        return None
+        return np.array(None)
     size, what = math.prod(shape) * dtype.itemsize, f"{quoted(name)} ({shape_text(shape)})"
-    contents.size_limit.check(size, what)
+    size_limit.check(size, what)
     if size > file_bytes:
         raise damaged(f"{what} lacks values")
     file.seek(0)

@@ -42,9 +42,8 @@ def is_nominal(counts: Counter[str]) -> bool:
     values = {folded(cell) for cell in counts}
     if not 1 < len(values) <= min(MAX_CATEGORIES, counts.total() / 2):
         return False
-    return sum(len(value.split()) for value in values) <= 4 * len(values) and not all(
-        re.fullmatch(DATE, v) for v in values
-    )
+    are_short = sum(len(value.split()) for value in values) <= 4 * len(values)
+    return are_short and not all(re.fullmatch(DATE, value) for value in values)
 
 
 def categories_of(counts: Counter[str], is_declared: bool = False) -> list[str]:
@@ -62,7 +61,21 @@ def indicators(column: Column, categories: list[str], missing: str = "") -> np.n
     return np.where(np.isnan(codes), np.nan, codes == np.arange(len(categories)))
 
 
-def find_decimal_mark(table: Table, columns: list[Column], usual: str | None = None) -> str | None:
+def table_features(table: Table, columns: list[Column], recipe: Recipe) -> np.ndarray:
+    """Follow a recipe, for `import`, `predict` and `score` alike. `columns` are the table's for those that it names."""
+    names = dict(zip(map(str, recipe.columns), columns, strict=False))  # An array's recipe may name none.
+    nominal = {names[name]: values for name, values in recipe.categories.items()}
+    mark = _decimal_mark(table, [c for c in columns if c not in nominal], recipe.decimal_marks.get(table.separator))
+    if mark:
+        recipe.decimal_marks.setdefault(table.separator, mark)
+    blocks = [
+        indicators(c, nominal[c], recipe.missing) if c in nominal else _numbers(table, c, mark, recipe.missing)
+        for c in columns
+    ]
+    return np.column_stack(blocks)
+
+
+def _decimal_mark(table: Table, columns: list[Column], usual: str | None) -> str | None:
     """Return the decimal mark of these columns, or the `usual` one where their numbers do not show it."""
     doubtful = [cell for column in columns if column.plain is None for cell in column.counts if "," in cell]
     if not doubtful and usual != ",":
@@ -71,33 +84,14 @@ def find_decimal_mark(table: Table, columns: list[Column], usual: str | None = N
     return decimal_mark([*doubtful[:SAMPLE_CELLS], *sample], table.separator) or usual
 
 
-def numbers_of(table: Table, column: Column, mark: str | None, missing: str = "") -> np.ndarray:
+def _numbers(table: Table, column: Column, mark: str | None, missing: str) -> np.ndarray:
     if column.plain is not None and mark != ",":
         return column.plain
     found = {}
-    for cell in column.counts:
+    for cell in (cell for cell in column.counts if cell.casefold() not in NO_NUMBER and cell != missing):
         try:
-            is_blank = cell.casefold() in NO_NUMBER or cell == missing
-            found[cell] = np.nan if is_blank else parse_number(cell, mark)
+            found[cell] = parse_number(cell, mark)
         except ValueError as error:
-            raise InputError(
-                f"{table.locate(column.cells.index(cell), column)} holds {quoted(cell)}, {error}"
-            ) from None
+            where = table.locate(column.cells.index(cell), column)
+            raise InputError(f"{where} holds {quoted(cell)}, {error}") from None
     return np.array([found.get(cell, np.nan) for cell in column.cells])
-
-
-def table_features(table: Table, columns: list[Column], recipe: Recipe) -> np.ndarray:
-    """Follow a recipe, for `import` and `predict` alike. `columns` are the table's for those that it names."""
-    categories = [recipe.categories.get(str(name)) for name in recipe.columns or columns]
-    numeric = [column for column, values in zip(columns, categories, strict=True) if values is None]
-    mark = find_decimal_mark(table, numeric, recipe.decimal_marks.get(table.separator))
-    if mark:
-        recipe.decimal_marks.setdefault(table.separator, mark)
-    return np.column_stack(
-        [
-            numbers_of(table, column, mark, recipe.missing)
-            if values is None
-            else indicators(column, values, recipe.missing)
-            for column, values in zip(columns, categories, strict=True)
-        ]
-    )

@@ -34,9 +34,8 @@ def read_labels(
         check_class_count(len(distinct), names)
         return numbers, ["-1", "1"] if are_signs else [f"{number:.0f}" for number in distinct]
     if base is None:
-        base = _choose_base(
-            numbers[known], np.zeros((known.sum(), classes or 0), bool) if sets is None else sets[known], names
-        )
+        marks = np.zeros((len(numbers), classes or 0), bool) if sets is None else sets
+        base = _choose_base(numbers[known], marks[known], names)
     classes = classes or int(numbers[known].max(initial=base)) + 1 - base
     check_class_count(classes, names)
     for row in np.flatnonzero(known & ((numbers < base) | (numbers >= classes + base))).tolist():
@@ -61,13 +60,11 @@ def agree(labels: Variable, candidates: Variable, counts: Iterable[int]) -> bool
     """Return whether the labels lie inside the sets nearer to always than to chance, under some reading."""
     for sets in (view for count in counts if count > 1 for view in candidates.views(count)):
         for truth in labels.views(sets.count, as_labels=True):
-            if sets.width <= MAX_CLASSES and truth.width in (1, sets.width):
-                marks = sets.marks()
-                if (
-                    marks.any(axis=1).mean() > 0.5
-                    and least_outside(truth, marks) / sets.count <= (1 - marks.mean()) / 2
-                ):
-                    return True
+            if sets.width > MAX_CLASSES or truth.width not in (1, sets.width):
+                continue
+            marks = sets.marks()
+            if marks.any(axis=1).mean() > 0.5 and least_outside(truth, marks) / sets.count <= (1 - marks.mean()) / 2:
+                return True
     return False
 
 

@@ -30,6 +30,9 @@ class Part(NamedTuple):
     candidates: View | None
     labels: View | None
 
+    def sets(self, classes: int) -> np.ndarray:
+        return self.candidates.marks() if self.candidates else np.zeros((self.features.count, classes), bool)
+
 
 def import_arrays(contents: Contents, options: ImportOptions) -> Imported:
     recipe, notices = Recipe(), list[str]()
@@ -44,15 +47,10 @@ def import_arrays(contents: Contents, options: ImportOptions) -> Imported:
     casting = Casting(contents, options)
     casts = casting.casts()
     parts = [_orient_labels(cast, view, options) for cast, view in zip(casts, _orient_features(casts), strict=True)]
-    views, counts = [part.features for part in parts], [part.features.count for part in parts]
-    classes, sets = _stated_classes(parts), None
+    counts, classes = [part.features.count for part in parts], _stated_classes(parts)
     with np.errstate(all="ignore"):  # Values that overflow are refused by row later on.
-        features = _features(views, options, recipe, notices)
-        if any(part.candidates for part in parts):
-            blank = [np.zeros((count, classes or 0), bool) for count in counts]
-            sets = np.concatenate(
-                [p.candidates.marks() if p.candidates else b for p, b in zip(parts, blank, strict=True)]
-            )
+        features = _features([part.features for part in parts], options, recipe, notices)
+        sets = np.concatenate([p.sets(classes or 0) for p in parts]) if any(p.candidates for p in parts) else None
         indices, names = read_labels([part.labels for part in parts], counts, sets, classes, options.label_base)
 
     def place(role: Meaning, number: int) -> str:
@@ -246,10 +244,9 @@ def _describe(parts: list[Part], class_names: list[str]) -> dict[str, str]:
     for prefix, part in zip(("training ", "test ") if len(parts) > 1 else ("",), parts, strict=True):
         for role, view in ((role, view) for role, view in part._asdict().items() if view):
             how = ", an example in each column" if view.axis == COLUMNS and view.width > 1 else ""
-            is_numbers = role == "labels" and view.width == 1
-            roles[prefix + role] = (
-                f"{view.variable}{f', with the classes {listed(class_names)}' if is_numbers else how}"
-            )
+            if role == "labels" and view.width == 1:
+                how = f", with the classes {listed(class_names)}"
+            roles[prefix + role] = f"{view.variable}{how}"
     return roles
 
 

@@ -1,6 +1,7 @@
 """The features of a new file, by the recipe of the data set that a model was fitted on."""
 
 import math
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -40,31 +41,28 @@ def read_new_rows(path: Path, shape: tuple[int, ...], recipe: Recipe, options: I
             options.refuse("the variables of a .mat or .npz file", "features")
             rows = _from_table(found, path.parent, shape, recipe)
         else:
-            features = _from_arrays(found, shape, recipe, options.features)
-            ids = {
-                name: found.texts[name]
-                for name in [recipe.id_column]
-                if len(found.texts.get(name, ())) == len(features)
-            }
-            rows = NewRows(features, list(range(1, len(features) + 1)), ids)
+            features, ids = _from_arrays(found, shape, recipe, options.features), found.texts.get(recipe.id_column, [])
+            rows = _in_order(features, {recipe.id_column: ids} if len(ids) == len(features) else {})
         for row in np.flatnonzero(np.isinf(rows.features).any(axis=1)) if len(shape) == 1 else ():
             raise InputError(f"row {rows.numbers[row]} has an infinite value. Correct or empty it.")
         return rows
 
 
+def _in_order(features: np.ndarray, ids: dict[str, list[str]]) -> NewRows:
+    return NewRows(features, list(range(1, len(features) + 1)), ids)
+
+
 def _from_images(path: Path, shape: tuple[int, ...], recipe: Recipe, options: ImportOptions) -> NewRows:
     if len(shape) == 1:
         raise InputError(f"the model takes rows of {shape[0]} features, and no images. Give a file of such rows.")
-    paths, names = [path], [path.name]
+    names = {path: path.name}
     if path.is_dir():
-        folder = ImageFolder(path, options)
-        paths, names = folder.images, [*map(folder.name, folder.images)]
+        folder, names = ImageFolder(path, options), {}
         if folder.table:  # Its images come first, in its order and by its names for them.
             column = next(filter(names_images, folder.table.columns))
-            named = dict(zip(folder.listed(column), column.cells, strict=True))
-            named |= {path: name for path, name in zip(paths, names, strict=True) if path not in named}
-            paths, names = list(named), list(named.values())
-    return NewRows(images.read_images(paths, shape, recipe), list(range(1, len(paths) + 1)), {"file": names})
+            names = dict(zip(folder.listed(column), column.cells, strict=True))
+        names |= {image: folder.name(image) for image in folder.images if image not in names}
+    return _in_order(images.read_images(list(names), shape, recipe), {"file": list(names.values())})
 
 
 def _from_table(table: Table, folder: Path, shape: tuple[int, ...], recipe: Recipe) -> NewRows:
@@ -74,8 +72,7 @@ def _from_table(table: Table, folder: Path, shape: tuple[int, ...], recipe: Reci
         return NewRows(images.read_images(paths, shape, recipe), table.numbers.tolist(), {files.name: files.cells})
     columns = _matching(table, recipe, math.prod(shape))
     table.require(columns)
-    by_heading = any(isinstance(name, str) for name in recipe.columns)
-    features = table_features(table, columns, recipe if by_heading else Recipe())
+    features = table_features(table, columns, recipe)
     others = sorted({*table.columns} - {*columns}, key=lambda column: column.index)
     named = [column for column in others if column.name.casefold() == recipe.id_column.casefold()]
     ids = {column.heading or "id": column.cells for column in (named or [*filter(is_id, others)])[:1]}
@@ -83,31 +80,37 @@ def _from_table(table: Table, folder: Path, shape: tuple[int, ...], recipe: Reci
 
 
 def _matching(table: Table, recipe: Recipe, width: int) -> list[Column]:
-    """Match the columns by name. Only where the model or the file has no headings, match them by order."""
-    columns, headings = table.columns, [name for name in recipe.columns if isinstance(name, str)]
-    has_header = table.header.width > 0
-    if all(heading.startswith("column ") for heading in headings) and not (headings and len(columns) == recipe.width):
-        usable = [c for c in columns if is_feature(c) and (c.heading or not has_header)]
-        usable = columns if not has_header and len(columns) == len(headings) else usable
-        numeric = [column for column in usable if kind_of(column) == "numbers"]
-        if not headings and recipe.columns and len(numeric) == recipe.width:
-            return [numeric[int(number) - 1] for number in recipe.columns]
-        for found in (usable if headings else numeric, numeric):
-            if len(found) == (len(headings) or width):
-                return found
-        raise InputError(
-            f"the model takes {len(headings) or width} columns by their order, and {len(numeric)} hold numbers. "
-            "Keep the features alone."
-        )
-    by_name = {c.name.casefold(): c for c in columns} | {c.name: c for c in columns}
-    if all(heading.startswith("column ") for heading in headings):
-        by_name = {f"column {column.index + 1}": column for column in columns}
+    """Match the columns by name. Only where the model's data had no headings, match them by order."""
+    headings = [name for name in recipe.columns if isinstance(name, str)]
+    if all(re.fullmatch(r"column \d+", name) and name not in table.header.cells for name in headings):
+        return _by_order(table, recipe, headings, len(headings) or width)
+    by_name = {c.name.casefold(): c for c in table.columns} | {c.name: c for c in table.columns}
     if lacking := [heading for heading in headings if heading not in by_name and heading.casefold() not in by_name]:
         raise InputError(
             f"the model needs the column(s) {listed(map(quoted, lacking))}. Add them, or head them so.\n"
-            f"Found the columns: {listed(map(str, columns), most=40)}."
+            f"Found the columns: {listed(map(str, table.columns), most=40)}."
         )
     return [by_name.get(heading) or by_name[heading.casefold()] for heading in headings]
+
+
+def _by_order(table: Table, recipe: Recipe, headings: list[str], count: int) -> list[Column]:
+    """Take the imported table's places if this one is as wide, and else the columns that could be features."""
+    columns, has_header = table.columns, table.header.width > 0
+    placed = [column for column in columns if f"column {column.index + 1}" in headings]
+    if len(columns) == recipe.width and len(placed) == count:
+        return placed
+    if not has_header and len(columns) == len(headings):
+        return columns
+    usable = [column for column in columns if is_feature(column) and (column.heading or not has_header)]
+    numeric = [column for column in usable if kind_of(column) == "numbers"]
+    if not headings and recipe.columns and len(numeric) == recipe.width:
+        return [numeric[int(number) - 1] for number in recipe.columns]
+    for found in (usable if headings else numeric, numeric):
+        if len(found) == count:
+            return found
+    raise InputError(
+        f"the model takes {count} columns by their order, and {len(numeric)} hold numbers. Keep the features alone."
+    )
 
 
 def _from_arrays(contents: Contents, shape: tuple[int, ...], recipe: Recipe, name: str | None) -> np.ndarray:
@@ -154,11 +157,8 @@ def _pixels(examples: np.ndarray, shape: tuple[int, ...], recipe: Recipe) -> np.
         )
     own, levels = images.pixel_range(examples), recipe.pixel_range
     is_surely_shares = own == images.SHARES and bool((examples % 1).any())
-    if (
-        levels is None
-        or (own, levels) == (images.BYTES, images.SHARES)
-        or (is_surely_shares and levels == images.BYTES)
-    ):
+    is_rescaled = (own, levels) == (images.BYTES, images.SHARES) or (is_surely_shares and levels == images.BYTES)
+    if levels is None or is_rescaled:
         levels = own
     if levels in (images.BYTES, images.SHARES) and not levels[0] <= own[0] <= own[1] <= levels[1]:
         raise InputError(

@@ -91,9 +91,8 @@ class Table:
 
     def locate(self, row: int, column: Column | None = None) -> str:
         source = f"{quoted(self.sources[row])}, " if self.sources else ""
-        return f"{source}line {self.lines[row]} (data row {self.numbers[row]})" + (
-            f", column {column}" if column else ""
-        )
+        where = f"{source}line {self.lines[row]} (data row {self.numbers[row]})"
+        return f"{where}, column {column}" if column else where
 
     def require(self, columns: Sequence[Column]) -> None:
         """Refuse a table without rows, or with a row that stops short of these columns, as in a file that was cut."""
@@ -225,10 +224,8 @@ def _best_table(readings: dict[str, Callable[[], Iterator[Line]]], is_heading: C
     others = (row for row in read() if row.cells != header.cells or (len(row.cells) == 1 and row.line != header.line))
     sample = list(itertools.islice(others, max(HEAD_LINES, SAMPLE_CELLS // len(header.cells))))
     if _is_example(header.cells, [row.cells for row in sample], is_heading):
-        numeric = (
-            row for row in head if len(row.cells) >= len(header.cells) - 1 and any(map(looks_numeric, row.cells))
-        )
-        first = next(numeric) if any(map(looks_numeric, header.cells)) else header
+        numeric = (row for row in head if len(row.cells) >= len(header.cells) - 1 and _has_number(row))
+        first = next(numeric) if _has_number(header) else header
         header = Line(first.line - 1, [""] * max(len(row.cells) for row in head), first.number - 1)
     # Files that were joined end to end repeat the header.
     rows = (row for row in read() if row.line > header.line and row.cells != header.cells and row.cells[0][:2] != "# ")

@@ -107,6 +107,13 @@ def test_the_models_encoding_settles_a_doubtful_file_and_leaves_unicode_alone(tm
         np.testing.assert_array_equal(replay(data, path).features, data.features)
 
 
+@pytest.mark.parametrize("headings", ["column 1,column 2", "column a,column b"])
+def test_headings_that_begin_with_column_are_matched_by_name(tmp_path, headings):
+    rows = "".join(f"{n % 3},{n}.5,{n * n % 7}.25\n" for n in range(12))
+    (path := tmp_path / "table.csv").write_text(f"label,{headings}\n{rows}")
+    assert_replays(path)
+
+
 def test_a_new_category_is_no_error_and_a_missing_one_is_missing(read, tmp_path):
     data = read("a,colour,label\n" + "".join(f"{n}.5,{['red', 'blue'][n % 2]},{n % 3}\n" for n in range(12)))
     (tmp_path / "new.csv").write_text("colour,a\nRED,1\npink,\n,3\n")
