@@ -87,6 +87,7 @@ def test_training_data_has_no_field_for_true_labels():
         "candidates",
         "trial",
         "eval_rows",
+        "groups",
         "fixed_seed",
     }
 

@@ -13,7 +13,6 @@ import numpy as np
 from pydantic import Field
 
 from pllbench.methods.base import LogUniform, Settings
-from pllbench.methods.classical.dissimilarity import Dissimilarity
 from pllbench.methods.classical.gaussian_graph import gaussian_graph
 from pllbench.methods.classical.kernel_regression import KernelRegressionMethod
 from pllbench.methods.classical.label_sets import best_candidate, normalise_rows
@@ -49,10 +48,14 @@ class DPCLS(KernelRegressionMethod):
 
     @classmethod
     def memory_needed(cls, examples: int, features: int, classes: int) -> int:
+        from pllbench.methods.classical.dissimilarity import Dissimilarity  # It loads torch, which is slow.
+
         blocks = 4 * examples**2
         return super().memory_needed(examples, features, classes) + Dissimilarity.memory_needed(examples) + blocks
 
     def fit(self, features: np.ndarray, candidates: np.ndarray) -> None:
+        from pllbench.methods.classical.dissimilarity import Dissimilarity
+
         settings = self.settings
         require_memory(self.memory_needed(len(features), features.shape[1], candidates.shape[1]))
         regression = self._start_regression(features, settings.regularisation)
