@@ -37,6 +37,7 @@ from pllbench.results.trial_store import Arrays, read_arrays, stored_arrays, tri
 
 FOLDER = Path("reports/reference")
 ARCHIVE = "records.tar.xz"
+BATCHES = "batch-*.tar.xz"  # The new records of a sweep that has not finished.
 FORMATS = ("markdown", "latex", "json")
 GENERATED = ("report.*", "*.pdf", "*.png")
 RANKS = "critical-difference"
@@ -48,7 +49,7 @@ def tables(folder: Path = FOLDER) -> dict[str, dict]:
 
 
 def restore(folder: Path) -> None:
-    files = read_archive(folder / ARCHIVE)
+    files = _committed(folder)
     for name in (name for name in files if not (RUNS.root / name).exists()):
         with atomic_file(RUNS.root / name) as file:
             file.write(files[name])
@@ -71,6 +72,29 @@ def save(folder: Path) -> None:
         if arrays := read_arrays(trial_path(RUNS.root, trial.key)):
             files[false_candidates_name(trial.key)] = without_true_labels(arrays, _true_sets(trial, arrays["train"]))
     _write_if_changed(folder / ARCHIVE, files)
+    for path in folder.glob(BATCHES):
+        path.unlink()
+
+
+def save_batch(folder: Path) -> None:
+    """Keep the finished records that the folder lacks in a small new file, and rewrite nothing."""
+    committed, files = _committed(folder), {}
+    for run in (run for cell in RUNS.read_experiment(folder.name).cells for run in cell.runs):
+        name = RUNS.record_path(run.key).relative_to(RUNS.root).as_posix()
+        if (
+            name not in committed
+            and (record := RUNS.read_record(run.key))
+            and record.finished
+            and not record.is_shipped
+        ):
+            files[name] = RUNS.record_path(run.key).read_bytes()
+    if files:
+        write_archive(folder / BATCHES.replace("*", str(len(list(folder.glob(BATCHES))) + 1)), files)
+
+
+def _committed(folder: Path) -> dict[str, bytes]:
+    paths = [*folder.glob(ARCHIVE), *folder.glob(BATCHES)]
+    return {name: content for path in paths for name, content in read_archive(path).items()}
 
 
 def _write_if_changed(path: Path, files: dict[str, bytes]) -> None:
@@ -134,6 +158,7 @@ def main() -> None:
     parser.add_argument("tables", nargs="*", metavar="FOLDER", help=f"any of {', '.join(tables())} (default: all)")
     parser.add_argument("--save-only", action="store_true", help="train nothing, and save what is finished")
     parser.add_argument("--tables-only", action="store_true", help="write the tables again from the archives")
+    parser.add_argument("--batch", action="store_true", help="save only the new records of an unfinished sweep")
     options = parser.parse_args()
     if unknown := set(options.tables) - tables().keys():
         parser.error(f"there is no table {', '.join(unknown)}")
@@ -141,6 +166,9 @@ def main() -> None:
         folder, commands = FOLDER / name, tables()[name]
         if options.tables_only:
             rewrite_tables(name)
+            continue
+        if options.batch:
+            save_batch(folder)
             continue
         if (folder / ARCHIVE).exists():
             restore(folder)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from benchmarks.leaderboard import EXPERIMENT, PAGE, leaderboard
-from benchmarks.reference import ARCHIVE, FORMATS, baselines, restore, save, tables
+from benchmarks.reference import ARCHIVE, FORMATS, baselines, restore, save, save_batch, tables
 from pllbench.results.archive import SHIPPED, read_archive
 from pllbench.results.store import RunStore
 from tests.support import CLASSES, blobs, records
@@ -65,3 +65,20 @@ def test_a_sweep_goes_on_from_an_archive_with_the_same_instance_dependent_sets(r
         false = np.unpackbits(stored["false"], count=83 * CLASSES).reshape(83, CLASSES)
     assert false.any()
     assert not false[np.arange(83), blobs(103)[1][:83]].any()
+
+
+def test_an_unfinished_sweep_is_saved_in_batches_and_goes_on_from_them(run):
+    arguments, folder = "--datasets toy --tune 0 --epochs 1 --name table --methods pl-knn", Path("table")
+    run(arguments)
+    save(folder)
+    before = (folder / ARCHIVE).read_bytes()
+    run(f"{arguments} cc")
+    for _ in range(2):
+        save_batch(folder)
+    assert [len(read_archive(path)) for path in folder.glob("batch-*")] == [5]
+    assert (folder / ARCHIVE).read_bytes() == before
+    Path("runs").rename("lost")
+    restore(folder)
+    assert "0 to do, 10 done" in run(f"{arguments} cc").stdout
+    save(folder)
+    assert [path.name for path in folder.iterdir()] == [ARCHIVE]
