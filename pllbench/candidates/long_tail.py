@@ -25,9 +25,8 @@ def exact_sizes(available: np.ndarray, ratio: float) -> np.ndarray:
     """Return the largest sizes whose first and last are in that very ratio, or raise a `ValueError`."""
     last = int(tail_sizes(available, ratio)[0] / ratio + 1e-6) if len(available) > 1 else 0
     if not last:
-        raise ValueError(
-            f"an imbalance of {ratio:g} needs two classes, the larger with {ratio:g} training rows or more"
-        )
+        sizes = ", ".join(map(str, available[:5])) + (", …" if len(available) > 5 else "")
+        raise ValueError(f"classes of {sizes} training rows cannot be cut to fall geometrically from {ratio:g} to 1")
     return tail_sizes(np.minimum(available, round(last * ratio)), ratio)
 
 

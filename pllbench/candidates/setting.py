@@ -37,6 +37,10 @@ class CandidateSetting:
         numbers = [part for part in parts if kind != "matrix" and re.fullmatch(NUMBER, part)]
         return cls(kind, tuple(map(float, numbers)), "".join(parts[len(numbers) :]))
 
+    def is_informative(self, classes: int) -> bool:
+        """Tell whether it is anything but a configuration of Cour et al. whose sets would hold every class."""
+        return self.kind != "cour" or self.values[1] < classes - 1
+
     def __str__(self) -> str:
         if self.imbalance:
             return f"imbalance:{self.imbalance:.12g}+{self.balanced}"

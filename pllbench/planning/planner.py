@@ -158,7 +158,7 @@ def _choose_datasets(request: Request, protocol: Protocol, store: DataStore, not
 
 def _informative(data: DatasetInfo, section: Section, notices: list[str]) -> Section:
     """Leave out the protocol's configurations of Cour et al. whose candidate sets would hold every class."""
-    kept = [each for each in section.candidates if each.kind != "cour" or each.values[1] < data.classes - 1]
+    kept = [each for each in section.candidates if each.is_informative(data.classes)]
     if data.has_candidates or kept == section.candidates:
         return section
     if not kept:

@@ -34,7 +34,8 @@ def protocol_tables(
         for data in choice:
             generated = protocol.section(data.name, data.kind, data.name not in catalogue).candidates
             for setting in [CandidateSetting(NATURAL)] if data.has_candidates else generated:
-                holders.setdefault(setting, []).append(data.name)
+                if not chosen or any(setting.is_informative(each.classes) for each in chosen):
+                    holders.setdefault(setting, []).append(data.name)
         for setting, names in holders.items():
             first = "" if names[0] in prepared else f"{store.prepare_command(names[0])} && "
             command = first + _request_for(request, setting, names).command()

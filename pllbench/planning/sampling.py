@@ -74,7 +74,7 @@ def with_tail_order(sampling: Sampling, store: DataStore) -> Sampling:
     try:
         return replace(sampling, tail_order=tuple(tail_order(expected, ratio, is_estimate=rows < len(labels))))
     except ValueError as error:
-        raise InputError(f"{data.name}: {error}, and it has {expected.max()}. Lower the imbalance.") from None
+        raise InputError(f"{data.name}: {error}. Lower the imbalance.") from None
 
 
 def make_sampling(data: DatasetInfo, setting: CandidateSetting, section: Section) -> Sampling:

@@ -33,7 +33,8 @@ def obstacle(ours: Score, theirs: Score) -> str:
     shared = [(record, theirs.measured[trial]) for trial, record in ours.measured.items() if trial in theirs.measured]
     if ours.cell.is_swept:
         return SWEPT
-    if _is_tuned_unequally(ours.cell, theirs.cell):
+    cells = ours.cell, theirs.cell
+    if needs_parity(*cells) and any(cell.tuning for cell in cells) and equal_tuning(*cells)[2]:
         return UNEQUAL_TUNING
     if theirs.is_at_chance:
         return AT_CHANCE
@@ -67,24 +68,21 @@ def fold_overlap(metric: Metric, folds: int) -> float:
     return folds - 1 if metric.on_training_rows else 1 / (folds - 1)
 
 
-def equal_tuning(ours: Cell, theirs: Cell) -> tuple[int, str, list[Cell]]:
-    """Return a budget and a criterion that would make two cells comparable, and those of them that lack it."""
-    tunings = [cell.tuning for cell in (ours, theirs) if cell.tuning]
+def equal_tuning(*cells: Cell) -> tuple[int, str, list[Cell]]:
+    """Return a budget and a criterion that would make the cells comparable, and those of them that lack it."""
+    tunings = [cell.tuning for cell in cells if cell.tuning]
     budget = max(tuning.budget for tuning in tunings)
     criterion = min((tuning.criterion for tuning in tunings), key=lambda name: name == "oracle")
     lacking = [
-        cell
-        for cell in (ours, theirs)
-        if (cell.tuning and cell.tuning.criterion != criterion) or cell.could_search_more(budget)
+        cell for cell in cells if (cell.tuning and cell.tuning.criterion != criterion) or cell.could_search_more(budget)
     ]
     return budget, criterion, lacking
 
 
-def _is_tuned_unequally(ours: Cell, theirs: Cell) -> bool:
+def needs_parity(ours: Cell, theirs: Cell) -> bool:
+    """Tell whether two cells must be tuned alike. A method and its variant need not, nor a row from `score`."""
     is_variant = ours.variant_of == theirs.method or theirs.variant_of == ours.method
-    if is_variant or "external" in (ours.family, theirs.family) or not (ours.tuning or theirs.tuning):
-        return False
-    return bool(equal_tuning(ours, theirs)[2])
+    return not is_variant and "external" not in (ours.family, theirs.family)
 
 
 def _problem(record: Record) -> tuple[str, str, str]:

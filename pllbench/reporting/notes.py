@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from pllbench.reporting.comparison import AT_CHANCE, COPIES, SWEPT, TOO_FEW, UNEQUAL_TUNING, equal_tuning
+from pllbench.reporting.comparison import AT_CHANCE, COPIES, SWEPT, TOO_FEW, UNEQUAL_TUNING, equal_tuning, needs_parity
 from pllbench.reporting.frame import Score
 from pllbench.reporting.metrics import TIME, processor_seconds
 from pllbench.reporting.phrases import capitalised, cell_names, counted, grouped, listed, scope, varying
@@ -150,11 +150,15 @@ def counts_notes(report: Report, scores: Sequence[Score], for_paper: bool = Fals
 
 
 def _remedies(report: Report, scores: list[Score], cause: str) -> list[str]:
-    pairs = [(score.test.reference.cell, score.cell) for score in scores if score.test and score.test.reference]
+    references = [*dict.fromkeys(score.test.reference for score in scores if score.test and score.test.reference)]
     if cause == SWEPT:
-        return [command_line("report", {"reference": [pairs[0][0].variant_of]} | location_flags(report.experiment))]
+        flags = {"reference": [references[0].cell.variant_of]} | location_flags(report.experiment)
+        return [command_line("report", flags)]
     by_flags: dict[tuple[int, str], list[Cell]] = {}
-    for budget, criterion, lacking in (equal_tuning(*pair) for pair in pairs if cause == UNEQUAL_TUNING):
+    for ours in references if cause == UNEQUAL_TUNING else ():
+        # The whole block is evened, since a new budget for the reference would set it apart from its present equals.
+        block = [s.cell for s in report.scores if s.block == ours.block and s.test and s.measured]
+        budget, criterion, lacking = equal_tuning(ours.cell, *(cell for cell in block if needs_parity(ours.cell, cell)))
         by_flags.setdefault((budget, criterion), []).extend(lacking)
     return [
         command
@@ -175,7 +179,8 @@ def _version_notes(scores: Sequence[Score]) -> list[str]:
         for score in scores:
             for record in score.measured.values():
                 versions = record.environment.get("versions")
-                if isinstance(versions, dict) and library in versions and not score.is_external:
+                is_stated = score.is_external or (record.is_shipped and library == "pllbench")  # In the set-up.
+                if isinstance(versions, dict) and library in versions and not is_stated:
                     users.setdefault(str(versions[library]), []).append(score)
         if len(users) > 1:
             (usual, _), *others = sorted(users.items(), key=lambda item: -len(item[1]))

@@ -170,7 +170,7 @@ def shipped_sentences(scores: Sequence[Score]) -> list[str]:
     shipped = [score for score in scores if score.shipped_by]
     share = "The" if len(versions) == sum(len(score.measured) for score in shipped) else "Some"
     whose = "" if len(shipped) == len(scores) else f" for {scope(shipped, scores)}"
-    return [f"{share} results{whose} are those published with pllbench {listed(versions)}, on the same splits."]
+    return [f"{share} results{whose} were measured on the same splits and shipped with pllbench {listed(versions)}."]
 
 
 def test_sentences(report: Report, scores: Sequence[Score]) -> list[str]:

@@ -41,6 +41,11 @@ def test_a_ratio_that_no_class_is_large_enough_for_is_refused(run):
     assert "Lower the imbalance" in run("--datasets plain --r 1 --imbalance 100", exit_code=2).stderr
 
 
+def test_the_refusal_gives_the_sizes_where_a_later_class_is_too_small():
+    with pytest.raises(ValueError, match="classes of 240, 16, 16, 16 training rows"):
+        tail_order(np.array([16, 240, 16, 16]), 100, is_estimate=False)
+
+
 def test_each_seed_keeps_other_rows():
     labels = np.arange(300) % 3
     first, second = (long_tail(labels, 3, 4, seed) for seed in (0, 1))

@@ -49,7 +49,7 @@ def test_only_the_users_method_trains_and_the_table_says_which_rows_are_shipped(
         "mine": (0, None),
     }
     report = cli("report", "--extra", "time").stdout
-    assert f"results for CC and PL-kNN are those published with pllbench {pllbench.__version__}," in report
+    assert f"PL-kNN were measured on the same splits and shipped with pllbench {pllbench.__version__}." in report
     assert "For CC and PL-kNN: processor time on another machine" in report
     times = json.loads(cli("report", "--extra", "time", "--format", "json").stdout)["time"]
     assert [row["method"] for row in times if row["mean"]] == ["cc", "pl-knn", "mine"]

@@ -72,6 +72,15 @@ def test_the_command_under_the_table_evens_the_budgets(run_fast, cli):
     assert "untested" not in field(cli, "outcome").values()
 
 
+@pytest.mark.slow
+def test_one_remedy_evens_three_budgets(run_fast, cli):
+    run_fast("--methods proden cc --tune 2")
+    run_fast("--methods rc --tune 3")
+    run_fast("--methods lw")
+    obey(cli, "To mend that")
+    assert field(cli, "budget") == dict.fromkeys(["proden", "cc", "rc", "lw"], 3)
+
+
 def test_a_search_that_has_tried_everything_needs_no_larger_budget(sweep):
     sweep.add("cc", THEIRS, tuning=tuned(budget=3))
     (cell,) = sweep.store.read_experiment().cells

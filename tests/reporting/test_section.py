@@ -6,12 +6,15 @@ import subprocess
 import sys
 import tomllib
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
 from pllbench.candidates.setting import KINDS, CandidateSetting
 from pllbench.planning.protocol import SHIPPED
+from pllbench.reporting.bundle import findings
 from tests.reporting.builder import Run, Sweep
 from tests.reporting.studies import learning
 from tests.reporting.test_writers import compile_latex
@@ -19,11 +22,12 @@ from tests.support import accuracy_rows, blobs, save_dataset
 
 CONFIGURATIONS = tomllib.loads((SHIPPED / "controlled.toml").read_text())["every"]["candidates"]
 SETTINGS = {"backbone": "linear", "epochs": 10, "heat": 0.5, "weight": 1}
+LOCAL = {"device": "cpu", "versions": {"pllbench": "0.2.0"}}
 SHIPPED_RUN = {"is_shipped": True, "environment": {"device": "cpu", "versions": {"pllbench": "0.1.0"}}}
 
 
 def runs(correct, seconds=2.0, **fields):
-    fields = {"recovered_total": 1000, "seconds": seconds, "environment": {"device": "cpu"}} | fields
+    fields = {"recovered_total": 1000, "seconds": seconds, "environment": LOCAL} | fields
     return [learning(correct + step, recovered_correct=correct + step, **fields) for step in (0, 10, 20)]
 
 
@@ -66,6 +70,7 @@ def test_two_studies_make_one_short_section(cli, tmp_path):
     result = cli("bundle", "--name", "real", "uci", "--out", "out", "--title", "sure=Sure")
     assert result.exit_code == 0, result.output
     assert "Drawing figures/" in result.stderr
+    assert "Mixed versions" not in result.stderr
     text = main_text()
     headings = ["Set-up", "Real-world data", "Controlled study", "Recovery of the true labels", "Further analysis"]
     assert re.findall(r"\\subsection\{(.*?)\}", text) == headings
@@ -74,12 +79,12 @@ def test_two_studies_make_one_short_section(cli, tmp_path):
         "Mine has the best mean accuracy on Lost, Sure on English.",
         "In 4 comparisons, Mine is significantly better in 3, ties in none, and is significantly worse in 1.",
         "It loses to Sure on English.",
-        "It loses to CC (7 times).",
+        "It loses to CC (7 cases).",
         "The variant {``}cold{''} costs most, 5.00 points on average.",
         "For Mine, we set heat = 0.5 and weight = 1.",
         "A ring marks the method's own value.",
-        "The results for PRODEN are those published with pllbench 0.1.0",
-        "PRODEN & 7.0 & 7.0 &",
+        "The results for PRODEN were measured on the same splits and shipped with pllbench 0.1.0",
+        r"PRODEN & 7.0 & 7.0 \\",
         "wall time on another machine",
         "takes 2.0 s of wall time on average, against 4.0 s for Sure.",
         r"Following Cour et al.~\cite{cour2011learning}",
@@ -98,6 +103,38 @@ def test_a_section_leaves_out_what_its_experiment_lacks(sweep, cli):
     assert cli("bundle", "--out", "out", "--figures", "none").exit_code == 0
     assert re.findall(r"\\subsection\{(.*?)\}", main_text()) == ["Set-up", "Generated candidate sets"]
     assert "No gap is significant in 1 comparison." in main_text()
+
+
+def test_two_full_studies_keep_to_eight_tables(cli, tmp_path):
+    for name in ("one", "two"):
+        sweep, own = Sweep(tmp_path / "runs", name), {"provenance": {}, "settings": SETTINGS}
+        for setting in ("r=1", "r=2"):
+            sweep.add("mine", runs(800), "digits", setting, title="Mine", **own)
+            sweep.add("cc", runs(700), "digits", setting)
+            varied = {"variant_of": "mine", "variant": {"heat": 0}, "settings": SETTINGS | {"heat": 0}}
+            sweep.add("cold", runs(850), "digits", setting, title="Cold", **own | varied)
+    assert cli("bundle", "--name", "one", "two", "--out", "out", "--figures", "none").exit_code == 0
+    assert main_text().count(r"\begin{table") == 8
+    assert "gains 5.00 points over Mine" in main_text()
+    appendix = Path("out/appendix.tex").read_text()
+    assert all(f"tables/two-main-{part}" in appendix for part in ("recovery", "ablation", "cost"))
+
+
+def test_a_method_that_is_not_in_the_table_is_not_said_to_be_beaten(sweep, cli):
+    for method, correct in (("terial", 950), ("cc", 900), ("rc", 800)):
+        sweep.add(method, [correct, correct + 1])
+    flags = ("--reference", "terial", "--methods", "cc", "rc", "--figures", "none")
+    assert cli("bundle", "--out", "out", *flags).exit_code == 0
+    assert "best mean" not in main_text()
+    assert "significantly better in 2" in main_text()
+
+
+def test_a_curve_that_still_rises_is_not_said_to_have_settled(monkeypatch):
+    score = SimpleNamespace(data=SimpleNamespace(title="Lost"))
+    for percent, words in (([10, 20, 30], "has not settled by its end on Lost"), ([10, 30, 30], "2 of 3 on Lost")):
+        monkeypatch.setattr(findings, "mean_curve", Mock(return_value=([1, 2, 3], np.array(percent), None)))
+        (sentence,) = findings.convergence_findings([score])
+        assert words in sentence
 
 
 def test_every_study_needs_the_method_that_the_section_is_about(sweep, cli, tmp_path):
@@ -137,6 +174,7 @@ def test_a_set_gets_the_configurations_that_it_has_classes_for(cli):
     plan = ("run", "--protocol", "controlled", "--methods", "pl-knn", "--dry-run", "--datasets")
     assert f"{28 * 5} to do" in cli(*plan, "five").stdout
     assert f"{21 * 5} to do" in cli(*plan, "four").stdout
+    assert "r=3" not in cli(*plan[:-2], "--jobs", 1, "--candidates", "cour:p=0.1:r=1", "--datasets", "four").output
     assert "too few for this protocol" in cli(*plan, "two").stderr
 
 

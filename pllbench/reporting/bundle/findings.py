@@ -10,6 +10,7 @@ from pllbench.reporting.figures.curves import mean_curve
 from pllbench.reporting.frame import Score
 from pllbench.reporting.notes import clock
 from pllbench.reporting.phrases import cell_names, counted, grouped, listed, metric_title, row_name
+from pllbench.reporting.report import comparators
 from pllbench.reporting.statistics import Outcome
 
 MOST_NAMED = 4  # More blocks than this are counted, and not named.
@@ -31,8 +32,31 @@ def mean_gap(variant: Sequence[Score]) -> float | None:
 
 def comparison_findings(ours: str, scores: Sequence[Score]) -> list[str]:
     """Say where the method has the best mean, how its tests came out, and to whom it loses."""
-    blocks = grouped((score for score in scores if score.measured), lambda score: score.block).values()
-    contested = [block for block in blocks if len(block) > 1]
+    if not (counts := outcomes(scores)):
+        return []
+    tested = counts.total() - counts["untested"]
+    verdict = f"No gap is significant in {counted(tested, 'comparison')}" if tested else "No comparison could be tested"
+    if tested > counts["tie"]:
+        verdict = (
+            f"In {counted(tested, 'comparison')}, {ours} is significantly better in {counts['win'] or 'none'}, "
+            f"ties in {counts['tie'] or 'none'}, and is significantly worse in {counts['loss'] or 'none'}"
+        )
+    rest = f"; {counts['untested']} more could not be tested" if tested and counts["untested"] else ""
+    sentences = [*_best_means(ours, scores), f"{verdict}{rest}."]
+    losses = [score for score in scores if score.test and score.test.outcome == "loss"]
+    if len(losses) > MOST_NAMED:
+        winners = sorted(grouped(losses, row_name).items(), key=lambda item: -len(item[1]))
+        names = listed(f"{name} ({counted(len(own), 'case')})" for name, own in winners[:MOST_NAMED])
+        sentences.append(f"It loses {'most often ' if len(winners) > MOST_NAMED else ''}to {names}.")
+    elif losses:
+        sentences.append(f"It loses to {cell_names(losses, scores)}.")
+    return sentences
+
+
+def _best_means(ours: str, scores: Sequence[Score]) -> list[str]:
+    """Say who has the best mean in the blocks where the method competes for it."""
+    blocks = grouped((score for score in comparators(scores) if score.measured), lambda score: score.block).values()
+    contested = [block for block in blocks if len(block) > 1 and any(score.cell.title == ours for score in block)]
     leaders = grouped(
         (score for block in contested for score in block if score.is_best), lambda score: score.cell.title
     )
@@ -42,29 +66,12 @@ def comparison_findings(ours: str, scores: Sequence[Score]) -> list[str]:
     if len(contested) <= MOST_NAMED:
         places = [cell_names(own, scores) for own in (led, *leaders.values()) if own]
         name = row_name((led or next(iter(leaders.values())))[0])
-        first = ", ".join(places).replace(name, f"{name} has {best}", 1) + ("" if led else f"; {ours} has it nowhere")
+        first = ", ".join(places).replace(name, f"{name} has {best}", 1) + ("" if led else f", and {ours} in no case")
     else:
         first = f"{ours} has {best} in {len(led) or 'none'} of the {len(contested)} cases"
         if rival := max(leaders.values(), key=len, default=None):
             first += f", and {row_name(rival[0])} in {len(rival)}"
-    counts = outcomes(scores)
-    tested = counts.total() - counts["untested"]
-    verdict = f"No gap is significant in {counted(tested, 'comparison')}" if tested else "No comparison could be tested"
-    if tested > counts["tie"]:
-        verdict = (
-            f"In {counted(tested, 'comparison')}, {ours} is significantly better in {counts['win'] or 'none'}, "
-            f"ties in {counts['tie'] or 'none'}, and is significantly worse in {counts['loss'] or 'none'}"
-        )
-    rest = f"; {counts['untested']} more could not be tested" if tested and counts["untested"] else ""
-    sentences = [f"{first}.", f"{verdict}{rest}."]
-    losses = [score for score in scores if score.test and score.test.outcome == "loss"]
-    if len(losses) > MOST_NAMED:
-        winners = sorted(grouped(losses, row_name).items(), key=lambda item: -len(item[1]))
-        names = listed(f"{name} ({counted(len(own), 'time')})" for name, own in winners[:MOST_NAMED])
-        sentences.append(f"It loses {'most often ' if len(winners) > MOST_NAMED else ''}to {names}.")
-    elif losses:
-        sentences.append(f"It loses to {cell_names(losses, scores)}.")
-    return sentences
+    return [f"{first}."]
 
 
 def ablation_findings(ours: str, scores: Sequence[Score]) -> list[str]:
@@ -76,11 +83,11 @@ def ablation_findings(ours: str, scores: Sequence[Score]) -> list[str]:
         if own[0].cell.variant and (mean := mean_gap(own)) is not None
     }
     dearest, sentences = max(costs, key=costs.__getitem__, default=""), []
-    if dearest and costs[dearest] > 0:
+    if dearest and round(costs[dearest], 2) > 0:
         most = "costs most," if len(costs) > 1 else "costs"
         sentences.append(f"The variant {dearest} {most} {costs[dearest]:.2f} points on average.")
-    elif dearest:
-        sentences.append(f"No variant does worse than {ours} on average.")
+    if gains := listed(f"{name} gains {-cost:.2f} points" for name, cost in costs.items() if round(cost, 2) < 0):
+        sentences.append(f"On average, {gains} over {ours}.")
     counts = {name: outcomes(own) for name, own in variants.items()}
     words: dict[Outcome, str] = {"win": "better", "loss": "worse"}
     for outcome, word in words.items():
@@ -103,20 +110,25 @@ def sensitivity_findings(lines: Sequence[tuple[str, list[Score]]]) -> list[str]:
     for keys, own in grouped(lines, lambda line: line[0]).items():
         spans = {float(np.ptp([score.mean or 0 for score in scores])): scores[0] for _, scores in own}
         widest = spans[max(spans)]
-        amount = f"{min(spans):.2f} to {max(spans):.2f} points, most" if len(spans) > 1 else f"{max(spans):.2f} points"
-        sentences.append(
-            f"Over the values of {keys}, the mean {widest.metric.title} varies by {amount} on {widest.data.title}."
-        )
+        amount = f"{max(spans):.2f} points"
+        if len(spans) > 1:
+            amount = f"{min(spans):.2f} to {amount}, most on {widest.data.title}"
+        sentences.append(f"Over the values of {keys}, the mean {widest.metric.title} varies by {amount}.")
     return sentences
 
 
 def convergence_findings(scores: Sequence[Score]) -> list[str]:
-    settled = []
+    """Say from which epoch each test curve stays near its end. One that does so only at its end has not settled."""
+    settled, moving = [], []
     for score in scores:
         epochs, percent, _ = mean_curve(score)
         last_apart = np.flatnonzero(np.abs(percent - percent[-1]) > 1).max(initial=-1)
-        settled.append(f"{epochs[last_apart + 1]} of {epochs[-1]} on {score.data.title}")
-    return [f"The mean test curve stays within one point of its last value from epoch {listed(settled)}."]
+        if last_apart + 2 < len(epochs):
+            settled.append(f"{epochs[last_apart + 1]} of {epochs[-1]} on {score.data.title}")
+        else:
+            moving.append(score.data.title)
+    facts = {"stays within one point of its last value from epoch": settled, "has not settled by its end on": moving}
+    return [f"The mean test curve {words} {listed(places)}." for words, places in facts.items() if places]
 
 
 def cost_findings(ours: str, scores: Sequence[Score]) -> list[str]:

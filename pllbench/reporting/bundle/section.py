@@ -50,10 +50,20 @@ class Section:
         section = [r"\section{Experiments}\suppressfloats[t]", r"\input{setup}"]
         for study in compared:
             section += [rf"\subsection{{{self._title(study, compared)}}}", *self._results(study)]
-        section += self._recovery(compared)
-        if analysis := [*self._ablation(), *self._sensitivity(), *self._convergence(), *self._cost(compared)]:
+        later: dict[str, list[str]] = {study.prefix: [] for study in self.studies}
+
+        def first(write: Callable[[Study], Iterator[str]], studies: Sequence[Study]) -> list[str]:
+            """Return the part of the first study that has one. Those of the others go to the appendix."""
+            written = [(study, part) for study in studies if (part := [*write(study)])]
+            for study, part in written[1:]:
+                later[study.prefix] += part
+            return written[0][1] if written else []
+
+        section += first(self._recovery, compared)
+        analysis = [*first(self._ablation, self.studies), *self._sensitivity(), *self._convergence()]
+        if analysis := analysis + first(self._cost, compared):
             section += [r"\subsection{Further analysis}", *analysis]
-        appendix = [part for study in self.studies for part in self._appendix(study)]
+        appendix = [part for study in self.studies for part in self._appendix(study, later[study.prefix])]
         return self.paper.finished(setup=setup, section=section, appendix=appendix)
 
     def _title(self, study: Study, among: Sequence[Study]) -> str:
@@ -103,31 +113,29 @@ class Section:
             shown.append(paper.table(table, study.prefix))
         yield from self._part("", shown, "the results", findings.comparison_findings(study.ours, report.scores))
 
-    def _recovery(self, studies: Sequence[Study]) -> Iterator[str]:
-        reports = [study.narrowed(study.is_rival, RECOVERY) for study in studies if study.report.metric is not RECOVERY]
-        scores, ours = [score for report in reports for score in report.scores if score.measured], self.studies[0].ours
-        if any(score.cell.title == ours for score in scores):
+    def _recovery(self, study: Study) -> Iterator[str]:
+        report = study.narrowed(study.is_rival, RECOVERY)
+        scores = [score for score in report.scores if score.measured and study.report.metric is not RECOVERY]
+        if any(score.cell.title == study.ours for score in scores):
             yield r"\subsection{Recovery of the true labels}"
-            shown = [self.paper.table(summaries.recovery_table(reports[0], scores), "main-")]
+            shown = [self.paper.table(summaries.recovery_table(report, scores), f"{study.prefix}main-")]
             subject = "how often each method settles on the true label of a training example"
-            yield from self._part("", shown, subject, findings.comparison_findings(ours, scores))
+            yield from self._part("", shown, subject, findings.comparison_findings(study.ours, scores))
 
-    def _ablation(self) -> Iterator[str]:
-        heading = "Ablation"
-        for study in (study for study in self.studies if study.ablation):
-            variants, own_note = [score for score in study.ablation if score.test], study.ablation[0].cell.note
-            changes = listed(
-                f"“{title}” has {change}"
-                for title, own in grouped(variants, lambda score: score.cell.title).items()
-                if (change := varying(own, lambda score: _values(score.cell.variant)))
-            )
-            sentences = [f"{changes}."] if changes else []
-            sentences += [note for score in variants if (note := score.cell.note.removeprefix(own_note).strip())]
-            shown = [self.paper.table(summaries.ablation_table(study.report, study.ablation), study.prefix)]
-            yield from self._part(
-                heading, shown, "the variants", sentences + findings.ablation_findings(study.ours, variants)
-            )
-            heading = ""
+    def _ablation(self, study: Study) -> Iterator[str]:
+        if not study.ablation:
+            return
+        variants, own_note = [score for score in study.ablation if score.test], study.ablation[0].cell.note
+        changes = listed(
+            f"“{title}” has {change}"
+            for title, own in grouped(variants, lambda score: score.cell.title).items()
+            if (change := varying(own, lambda score: _values(score.cell.variant)))
+        )
+        sentences = [f"{changes}."] if changes else []
+        sentences += [note for score in variants if (note := score.cell.note.removeprefix(own_note).strip())]
+        sentences += findings.ablation_findings(study.ours, variants)
+        shown = [self.paper.table(summaries.ablation_table(study.report, study.ablation), study.prefix)]
+        yield from self._part("Ablation", shown, "the variants", sentences)
 
     def _sensitivity(self) -> Iterator[str]:
         for study in self.studies if "sensitivity" in self.figures else ():
@@ -152,18 +160,14 @@ class Section:
                 )
                 return
 
-    def _cost(self, studies: Sequence[Study]) -> Iterator[str]:
-        parts = [
-            [score for score in study.narrowed(study.is_rival, TIME).scores if score.measured] for study in studies
-        ]
-        if any(parts):
-            shown = [self.paper.table(summaries.cost_table([*chain(*parts)]), "main-")]
-            sentences = [sentence for part in parts for sentence in findings.cost_findings(studies[0].ours, part)]
-            yield from self._part("Cost", shown, "the training times", sentences)
+    def _cost(self, study: Study) -> Iterator[str]:
+        if scores := [score for score in study.narrowed(study.is_rival, TIME).scores if score.measured]:
+            shown = [self.paper.table(summaries.cost_table(scores), f"{study.prefix}main-")]
+            yield from self._part("Cost", shown, "the training times", findings.cost_findings(study.ours, scores))
 
-    def _appendix(self, study: Study) -> Iterator[str]:
+    def _appendix(self, study: Study, parts: list[str]) -> Iterator[str]:
         yield rf"\section{{Details: {self._title(study, self.studies)}}}\suppressfloats[t]"
-        yield self.paper.text([setup_paragraph(study.report)])
+        yield from (self.paper.text([setup_paragraph(study.report)]), *parts)
         for table in build_tables(study.report):
             is_repeat = table.is_repeat or table.key == "data-sets" or self.paper.has_shown(table)
             _, lines = self.paper.table(table, study.prefix)

@@ -80,7 +80,7 @@ def _figure(report: Report, places: list[Family | None], columns: int, methods: 
     if is_single:
         figure = new_figure(f"{title} on {scores[0].data.title}", 2.2)
     else:
-        figure = new_figure(title, 0.2 + rows * min(1.3, 7.2 / rows), PAGE_INCHES if columns > 2 else None)
+        figure = new_figure(title, 0.2 + min(1.3 * rows, 2.0 + 0.5 * rows), PAGE_INCHES if columns > 2 else None)
         figure.supylabel(metric_label(scores), size=7)
     lines: dict[str, Line2D] = {}
     for position, panel in enumerate(places, 1):
@@ -89,6 +89,9 @@ def _figure(report: Report, places: list[Family | None], columns: int, methods: 
             lines |= _plot(report, axes, panel, methods, with_bars=is_single)
             rest = setting_label(panel.settings[0], without=panel.symbol)
             axes.set_xlabel(panel.symbol if rest else "False candidate labels, r", labelpad=0)
+            beneath = places[position - 1 + columns : position + columns]
+            if any(each and each.settings == panel.settings for each in beneath):
+                axes.set(xlabel="", xticklabels=[])
             if is_single:
                 axes.set(ylabel=metric_label(scores), title=plain(rest, 50))
             else:
