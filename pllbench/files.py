@@ -13,9 +13,11 @@ from pllbench.errors import InputError
 UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 # Each with the confidence that it needs. Signs such as ° and € score low, and any East Asian letters high as Korean.
 CODE_PAGES = dict.fromkeys(("cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp932", "gb18030"), 0.03)
-CODE_PAGES |= {"cp1252": 0.005, "euc_kr": 0.15}
+CODE_PAGES |= {"cp1252": 0.003, "euc_kr": 0.15}
 # A table's few words do not tell these from the others for sure. They are scored only so that their files are refused.
-RIVALS = ("cp1250", "cp1257", "mac-roman", "cp850", "koi8-r", "cp866", "big5", "euc-jp", "cp874")
+RIVALS = ("cp1250", "cp1257", "mac-roman", "koi8-r", "big5", "euc-jp", "cp874")
+DOS_RIVALS = ("cp850", "cp866")  # They read signs such as £ and µ as letters, and so need a letter to show for it.
+DOS_LETTER = rb"[\x81-\x9f\xa4]|[A-Za-z][\xa0-\xa3]|[\xa0-\xaf]{2}"
 MARGIN = 1.5  # A guess must score so many times any other. Windows-1252, by far the commonest, may trail by as much.
 
 
@@ -37,7 +39,8 @@ def _detect(text: bytes, code_page: str | None) -> str:
     """Return chardet's guess at the encoding, and refuse one that it is not confident of."""
     from chardet import detect_all  # Not needed for `--help`.
 
-    words, known = _words(text), (*UNICODE, *CODE_PAGES, *RIVALS)
+    words = _words(text)
+    known = (*UNICODE, *CODE_PAGES, *RIVALS, *(DOS_RIVALS if re.search(DOS_LETTER, words) else ()))
     guesses = detect_all(words, ignore_threshold=True, include_encodings=known, compat_names=False)
     scores = {guess["encoding"] or "utf-8": guess["confidence"] for guess in guesses}
     readings = {name: words.decode(name, "replace") for name in scores}

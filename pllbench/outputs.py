@@ -4,6 +4,7 @@ A hidden ledger in the folder has a line for each file that was written: its has
 """
 
 import hashlib
+import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -67,6 +68,7 @@ class OutputFolder:
         if self.writers.get((name, self._digest(name))) == UNKNOWN:
             (self.folder / BACKUP / name).parent.mkdir(parents=True, exist_ok=True)
             (self.folder / name).replace(self.folder / BACKUP / name)
+            sys.stderr.write(f"The earlier {name} is kept in {self.folder / BACKUP}.\n")
 
     def _digest(self, name: str) -> str:
         if not (self.folder / name).is_file():

@@ -3,14 +3,16 @@
 The files themselves are left as they are.
 """
 
+import glob
 import io
 import json
 import os
 import pickle
+import re
 import shlex
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +33,14 @@ CATALOGUE_0_1 = {
 }
 FIRST_BACKBONES = {"linear", "mlp", "mlp-bn", "lenet", "resnet18", "resnet32"}
 FIRST_TRAINING_KEYS = {"backbone", "epochs", "optimizer", "lr", "weight_decay", "batch_size", "augment", "mirror"}
+OUTPUTS_0_1 = {
+    "report.md": (rb"# Experiment [^\n]*\s+Set-up\. ", ()),
+    "report.csv": (rb"dataset,candidates,method,status,mean,std,runs,", ()),
+    "report.json": (rb'{\s+"format": 1,\s+"experiment": ', ()),
+    "report.tex": (rb"% Needs .usepackage{booktabs,amssymb", ("setup.tex", "tables/*.tex", "tabulars/*.tex")),
+    "trials.csv": (rb"trial,dataset,candidates,seed,fold\s", ("features/*", "trials/*")),
+    "*-*.pdf": (rb"(?!.*/CreationDate).*/Creator .Matplotlib", ("{}.png",)),
+}
 # Where estimators that version 0.1 pickled look for their classes.
 MOVED_MODULES = {
     "pllbench.experiments.shipping": "pllbench.external.shipping",
@@ -109,7 +119,16 @@ def unlisted_outputs(folder: Path) -> list[str]:
         names = {path.relative_to(folder).as_posix() for path in walk(folder) if path.stat().st_mtime <= written}
         return sorted(names.intersection(listed))
     is_default = folder.resolve().parent in (Path("reports").resolve(), Path("exports").resolve())
-    return [path.relative_to(folder).as_posix() for path in walk(folder)] if is_default else []
+    return [path.relative_to(folder).as_posix() for path in (walk(folder) if is_default else _recognised(folder))]
+
+
+def _recognised(folder: Path) -> Iterator[Path]:
+    """Yield the files that begin as those of version 0.1 do, and the others that were written at the same time."""
+    for pattern, (opening, others) in OUTPUTS_0_1.items():
+        for path in folder.glob(pattern):
+            if path.is_file() and re.match(opening, path.read_bytes(), re.DOTALL):
+                beside = (each for other in others for each in folder.glob(other.format(glob.escape(path.stem))))
+                yield from (path, *(each for each in beside if each.stat().st_mtime < path.stat().st_mtime + 10))
 
 
 def dataset(fields: Fields) -> Fields:

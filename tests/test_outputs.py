@@ -44,6 +44,7 @@ def test_fit_replaces_a_model_and_nothing_else(run, cli):
     refused = cli(*command, "pets.csv")
     assert (refused.exit_code, Path("pets.csv").read_text()) == (2, "mine")
     assert "Fitting" not in refused.stderr
+    Path("m").touch()
     assert [cli(*command, "m").exit_code for _ in range(2)] == [0, 0]
 
 
@@ -65,3 +66,27 @@ def test_a_bundle_from_before_the_ledger_is_replaced_unless_it_was_edited(experi
     os.utime("paper/section.tex", (written + age, written + age))
     assert cli("bundle", "--figures", "none", "--out", "paper").exit_code == exit_code
     assert (Path("paper/section.tex").read_text() == "old") == (exit_code == 2)
+
+
+@pytest.mark.parametrize("command", [command for command in COMMANDS if not command.startswith("bundle")])
+def test_output_from_before_the_ledger_is_backed_up_in_any_folder(experiment, cli, command):
+    path = Path(COMMANDS[command])
+    old = {
+        ".tex": b"% Needs \\usepackage{booktabs,amssymb,graphicx}\n",
+        ".csv": b"trial,dataset,candidates,seed,fold\n",
+        ".pdf": b"%PDF-1.4\n<< /Creator (Matplotlib v3.11.2) >>",
+    }[path.suffix]
+    path.parent.mkdir()
+    path.write_bytes(old)
+    result = cli(*command.split())
+    assert (result.exit_code, Path("paper/.pllbench-backup", path.name).read_bytes()) == (0, old)
+    assert ".pllbench-backup" in result.stderr
+
+
+def test_a_later_file_beside_a_report_from_before_the_ledger_is_the_users(experiment, cli):
+    Path("paper").mkdir()
+    Path("paper/report.tex").write_text("% Needs \\usepackage{booktabs,amssymb,graphicx}\n")
+    os.utime("paper/report.tex", (0, 0))
+    Path("paper/setup.tex").write_text("mine")
+    assert cli("report", "--format", "latex", "--out", "paper").exit_code == 2
+    assert Path("paper/setup.tex").read_text() == "mine"

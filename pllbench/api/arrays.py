@@ -66,7 +66,11 @@ def read_candidates(given: Any) -> tuple[np.ndarray, np.ndarray]:
         raise ArrayError(f"fit requires y to be passed, but the target y is None. {CANDIDATE_FORMS}")
     given = _plain(given)
     if _holds_single_labels(given):
-        given = [{label} for label in _single_labels(given).tolist()]
+        singles = _single_labels(given).tolist()
+        if any("|" in str(label) for label in singles):  # As in the `candidates` column of a table.
+            given = [{name.strip() for name in label.split("|")} - {""} for label in singles]
+        else:
+            given = [{label} for label in singles]
     rows = _label_collections(given)
     matrix, labels = _from_matrix(given) if rows is None else _from_collections(rows)
     if len(empty := np.flatnonzero(~matrix.any(axis=1))):

@@ -1,5 +1,6 @@
 """What the headings of a table of predictions say: which column is which, and which row."""
 
+import itertools
 import re
 from collections.abc import Callable, Sequence
 
@@ -61,7 +62,7 @@ def arrange(
     headings, names = numbers.headings, [name.casefold() for name in class_names]
     if len(values) == len(test_rows) + 1 and is_numbering(np.sort(values[0])) and values.shape[1] >= len(names):
         headings, values = [f"{number:g}" for number in values[0]], values[1:]
-    if len(values) == len(names) != len(test_rows) and (order := _class_order(numbers.row_names, names)):
+    if len(values) == len(names) != len(test_rows) and (order := _class_order(numbers.row_names, class_names)):
         return values[order]
     if len(values) != len(test_rows) or not headings:
         return values
@@ -82,7 +83,7 @@ def arrange(
     if orders:  # An index that pandas has renewed is in order, whatever became of the rows.
         values = values[max(orders.values(), key=lambda order: order != sorted(order))]
     rest = [index for index in range(len(headings)) if index not in rows + labels + headed(TRUTH)]
-    order = _class_order([headings[index] for index in rest], names)
+    order = _class_order([headings[index] for index in rest], class_names)
     # Beside scores, a column that is merely headed `label` may be the true one.
     if len(labels) == 1 and (headed(PREDICTION) or not rest):
         return values[:, labels]
@@ -99,9 +100,10 @@ def _class_order(headings: Sequence[str], names: Sequence[str]) -> list[int] | N
     """Order the headings by the classes' names, as in `cat` and `p_cat`, or else by the numbers in the headings."""
     if len(headings) != len(names):
         return None
-    for prefix in ("", r"[a-z]+[ _.(]"):
-        patterns = [rf"(?i){prefix}{re.escape(name)}\)?" for name in names]
-        found = [[i for i, heading in enumerate(headings) if re.fullmatch(pattern, heading)] for pattern in patterns]
+    forms: tuple[Callable[[str], str], ...] = (str, folded)  # `A` and `a` may be two classes.
+    for prefix, form in itertools.product(("", r"[A-Za-z]+[ _.(]"), forms):
+        patterns = [rf"{prefix}{re.escape(form(name))}\)?" for name in names]
+        found = [[i for i, each in enumerate(headings) if re.fullmatch(pattern, form(each))] for pattern in patterns]
         if all(len(indices) == 1 for indices in found):
             return [index for (index,) in found]
     return numbered_order(headings)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from pllbench.data.importing.classes import folded
 from pllbench.data.importing.messages import listed, shape_text
 from pllbench.data.number_files import UNNAMED, is_numbering, read_numbers
 from pllbench.errors import InputError, within
@@ -48,7 +49,7 @@ def read_predictions(
             raise InputError(f"prediction {row} is NaN. Every test example needs a class.")
         if values.shape[1] > 1:
             return Predictions(path, values.argmax(1), classes, from_zero=True)
-        labels, index_of = values[:, 0], {name: index for index, name in enumerate(class_names)}
+        labels, index_of = values[:, 0], {folded(name): index for index, name in enumerate(class_names)}
         are_positions = any(np.isin(labels, np.arange(classes) + first).all() for first in (0, 1))
         if not are_positions and all(f"{label:g}" in index_of for label in labels):  # Such as 10, 20 and 30.
             return Predictions(path, np.array([index_of[f"{label:g}"] for label in labels]), classes, from_zero=True)

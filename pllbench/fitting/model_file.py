@@ -220,8 +220,8 @@ def _attributes(method: object) -> tuple[ModelArrays, dict[str, Any], bool]:
 
 
 def check_replaceable(path: Path) -> None:
-    """Refuse a path that holds anything but a model file."""
-    if path.exists():
+    """Refuse a path that holds anything but a model file. An empty file, as `mktemp` makes, holds nothing."""
+    if path.exists() and not (path.is_file() and path.stat().st_size == 0):
         try:
             with np.load(path, allow_pickle=False) as file:
                 Header(**upgrade.model_header(json.loads(file["header"].tobytes())))

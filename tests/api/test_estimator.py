@@ -251,3 +251,9 @@ def test_missing_cells_and_categories(method):
     np.testing.assert_allclose(
         model.predict_proba(frame.assign(colour="pink")), expected.predict_proba(by_hand), atol=1e-4
     )
+
+
+def test_the_cells_of_a_candidates_column_are_sets():
+    cells = ["cat", "cat|dog", "dog", "dog | cat"]
+    model = PartialLabelClassifier("pl-knn", neighbours=2).fit([[0.0], [0.2], [5.0], [5.3]], cells)
+    assert list(model.classes_) == list(model.predict([[0.1], [5.1]])) == ["cat", "dog"]

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import scipy.io
 
+from pllbench.exchange.predictions import read_predictions
 from pllbench.planning.method_specs import BUILT_IN_SPECS
 from tests.support import accuracy_rows, blobs, records, save_dataset
 
@@ -238,3 +239,11 @@ def test_scoring_again_replaces_the_row_and_run_leaves_it(exported, run, cli):
     status = cli("status")
     assert "mine lacks predictions for 4" in status.stdout
     assert "pllbench run" not in status.output
+
+
+@pytest.mark.parametrize("names", [["Straße", "Weg", "Zaun"], ["A", "a", "b"]])
+@pytest.mark.parametrize("heading", ["{}", "P({})"])
+def test_scores_follow_the_names_in_their_headings(names, heading, tmp_path):
+    path = tmp_path / "scores.csv"
+    path.write_text(",".join(map(heading.format, reversed(names))) + "\n" + "0.7,0.2,0.1\n" * 5, encoding="utf-8")
+    assert read_predictions(path, np.arange(5), names, None, print).labels.tolist() == [2] * 5

@@ -16,6 +16,7 @@ from pllbench.data.importing.numerals import looks_numeric, readings
 from pllbench.data.importing.text import Column, Table
 from pllbench.data.importing.vocabulary import (
     ANNOTATOR,
+    EXPERT,
     ID,
     SUBJECT,
     UNIT,
@@ -31,7 +32,7 @@ from pllbench.errors import InputError
 COUNTER = r"(.* )?(idx|index)|level 0|row( ?(id|no|num|number|names?))?|no|nr"
 BOOKKEEPING = r"(cv |k ?)?fold|split|unnamed \d+( \d+)?"
 PREDICTION = r"pred(iction|icted)?( .*)?|y pred"
-REMARK = r"(.* )?(notes?|comments?|remarks?|description|date|time|timestamp|url|path|file|file ?name)|name"
+REMARK = r"(.* )?(notes?|comments?|remarks?|description|date|timestamp|url|path|file|file ?name)|name"
 VOTE = r"(\w+ )?(vote|answer|response|rating|annotation|judge?ment|choice|guess)|(worker|annotator|rater|crowd) label"
 SPLIT_NAMES = ("split", "set", "subset", "part", "partition")
 SPLIT_FLAGS: dict[str, tuple[PartName, PartName]] = {"is test": ("train", "test"), "is train": ("test", "train")}
@@ -246,7 +247,8 @@ def _names_labels(column: Column) -> bool:
 
 
 def _is_who(column: Column) -> bool:
-    return bool(re.fullmatch(ANNOTATOR, column.spelling)) and is_whole(column) and bool(column.counts)
+    is_expert = re.fullmatch(EXPERT, column.spelling) and not {*map(folded, column.counts)} <= YES_OR_NO.keys()
+    return bool(is_expert or re.fullmatch(ANNOTATOR, column.spelling)) and is_whole(column) and bool(column.counts)
 
 
 def _counts_rows(column: Column) -> bool:

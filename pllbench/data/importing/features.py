@@ -32,7 +32,9 @@ def kind_of(column: Column, missing: str | None = None) -> Literal["numbers", "c
     blanks = sum(count for cell, count in counts.items() if cell.casefold() in NO_NUMBER or cell == missing)
     is_graded = len(counts) <= min(FEW_VALUES, counts.total() / 2) and min(counts.values()) > 1
     is_graded = is_graded and not any(re.search(r"\d[.,]\d", cell) for cell in counts)  # Such as 2, 4 and more.
-    if numbers and (numbers + blanks >= counts.total() or (numbers > counts.total() / 4 and not is_graded)):
+    are_codes = sum(cell[0].isalpha() for cell in counts) > FEW_VALUES  # Such as the tickets 17599 and PC 17599.
+    is_mostly_numbers = numbers > counts.total() / 4 and not is_graded and not are_codes
+    if numbers and (numbers + blanks >= counts.total() or is_mostly_numbers):
         return "numbers"
     return "categories" if is_nominal(counts) else "text"
 

@@ -12,10 +12,10 @@ from pllbench.data.importing.columns import names_images
 from pllbench.data.importing.formats import read_file
 from pllbench.data.importing.images import SUFFIXES, is_image, read_images, survey_images
 from pllbench.data.importing.messages import listed, quoted
-from pllbench.data.importing.model import Imported, ImportOptions
+from pllbench.data.importing.model import Imported, ImportOptions, numbered
 from pllbench.data.importing.table import import_table
 from pllbench.data.importing.text import TEXT, Column, Table, join_parts
-from pllbench.data.importing.vocabulary import part_of_name, part_of_word
+from pllbench.data.importing.vocabulary import part_of_name, part_of_word, role_of_name
 from pllbench.data.recipe import Recipe
 from pllbench.errors import InputError
 from pllbench.files import walk
@@ -34,7 +34,7 @@ class ImageFolder:
         tables = {}
         for path in files:
             is_placed = path.parent == root or (path.parent.parent == root and part_of_name(path.parent.name))
-            if is_placed and (table := _listing(path, options)):
+            if is_placed and (table := _listing(path, options, self.images)):
                 tables[self.name(path)] = table
         tables = {name: table for name, table in tables.items() if "/" not in name} or tables
         self.table = join_parts(tables, "tables") if tables else None
@@ -71,7 +71,7 @@ def _is_hidden(name: str) -> bool:
     return name.startswith((".", "~$")) or name in ("__MACOSX", "Thumbs.db", "desktop.ini")
 
 
-def _listing(path: Path, options: ImportOptions) -> Table | None:
+def _listing(path: Path, options: ImportOptions, images: list[Path]) -> Table | None:
     if path.suffix.lower() not in (".csv", ".tsv", ".xlsx"):
         return None
     try:
@@ -80,7 +80,24 @@ def _listing(path: Path, options: ImportOptions) -> Table | None:
         if re.search(rf"(?i)\.({SUFFIXES})\b".encode(), path.read_bytes().replace(b"\0", b"")):
             raise InputError(f"{path.name}: {error}") from None
         return None  # It is about something else.
-    return table if isinstance(table, Table) and any(map(names_images, table.columns)) else None
+    if not isinstance(table, Table):
+        return None
+    if not any(map(names_images, table.columns)) and any(map(options.is_heading, table.header.cells)):
+        _add_endings(table, images)
+    return table if any(map(names_images, table.columns)) else None
+
+
+def _add_endings(table: Table, images: list[Path]) -> None:
+    """Complete a column that names the images without their endings, unless their folders give the same classes."""
+    by_stem = {image.stem: image for image in images}
+    labels = [column.cells for column in table.columns if role_of_name(column.heading) == "labels"]
+    for column in table.columns if len(by_stem) == len(images) else ():
+        if {*column.cells} <= by_stem.keys() and len(column.counts) > len(images) / 2:
+            found = [by_stem[cell] for cell in column.cells]
+            if not any(np.array_equal(numbered(image.parent for image in found), numbered(each)) for each in labels):
+                names = np.array([image.name for image in found], TEXT)
+                table.columns[column.index] = replace(column, values=names)
+            return
 
 
 def _import_listed(folder: ImageFolder, table: Table, options: ImportOptions) -> Imported:
@@ -118,6 +135,8 @@ def _import_subfolders(folder: ImageFolder, options: ImportOptions) -> Imported:
             raise InputError(f"{quoted(folder.name(path))} is not in the folder of {where}. {LAYOUTS}")
     train, test = (np.flatnonzero(parts == part).tolist() for part in ("train", "test"))
     trained = {steps[row][level] for row in train}
+    if len(trained) == 1:
+        raise InputError(f"it has only one class to train on, {quoted(min(trained))}. {LAYOUTS}")
     alike = Counter(map(folded, trained))
     for row in (row for row in test if steps[row][level] not in trained and alike[folded(steps[row][level])] != 1):
         raise InputError(

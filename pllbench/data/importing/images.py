@@ -76,6 +76,8 @@ def read_images(paths: Sequence[Path], shape: tuple[int, ...], recipe: Recipe) -
             deep, upright = _deep_pixels(image, path), ImageOps.exif_transpose(image)
             if deep is not None:
                 upright = Image.fromarray(_levels(deep, recipe.pixel_range or (deep.min(), deep.max())))
+            if upright.mode == "RGBA" and upright.getchannel("A").getbbox() is None:
+                upright = upright.convert("RGB")  # Its writer left the fourth channel unused.
             if upright.has_transparency_data and channels < 4:
                 upright = Image.alpha_composite(Image.new("RGBA", upright.size, background), upright.convert("RGBA"))
             size = (width, height) if (across, down) == recipe.image_size else fitted

@@ -52,6 +52,15 @@ def copies(features: np.ndarray, classes: int) -> np.ndarray | None:
     return None if expected >= 0.9 * np.mean(sizes > 1) else keys
 
 
+def _near_copies(data: Imported) -> np.ndarray | None:
+    """Return the keys of rows that are copies but for one or two columns of whole numbers or categories."""
+    if (columns := data.columns()).ndim > 2:
+        return None
+    has_fractions = (np.floor(columns) < columns).any(axis=0)
+    is_mostly_fractions = 0 < np.sum(~has_fractions) <= 2 < has_fractions.sum()
+    return copies(columns[:, has_fractions], data.classes) if is_mostly_fractions else None
+
+
 class SubjectFinder:
     """Tells whether the rows that share a column's value are more alike than those with neighbouring values."""
 
@@ -127,6 +136,8 @@ def settle_items(data: Imported, is_chosen: bool) -> Imported:
     sources = {name: codes for name, codes in sources.items() if len(np.unique(codes)) < len(codes)}
     if same is not None:
         sources["identical images" if data.features.ndim > 2 else "identical features"] = same
+    if not data.subjects and (near := _near_copies(data)) is not None and (same is None or near.max() < same.max()):
+        sources = {"identical features, apart from whole numbers and categories": near}
     if not sources:
         return data
     groups, causes = _connected(list(sources.values())), " or ".join(sources)

@@ -50,6 +50,7 @@ def _verdicts(data: Imported) -> dict[str, Verdict]:
         return {}
     sample, names = features[rows], np.array([*map(folded, data.class_names)])[data.labels[rows]]
     in_order, columns = features[np.argsort(data.row_numbers)[:SAMPLE_ROWS]], data.feature_names
+    is_sorted = np.count_nonzero(np.diff(data.labels[known][np.argsort(data.row_numbers[known])])) < data.classes
     verdicts: dict[str, Verdict] = {}
     markers = {}
     for index in np.flatnonzero(np.count_nonzero(sample, axis=0) >= max(CLASS_PRIOR, sizes.min() / 2)).tolist():
@@ -64,8 +65,10 @@ def _verdicts(data: Imported) -> dict[str, Verdict]:
                 markers[index] = _best_correlation(column == values[1], labels)
         else:
             is_shuffled_count = len(values) == len(rows) and np.ptp(values) < 1.2 * len(features) and _is_whole(values)
-            is_counter = is_shuffled_count or _is_counter(in_order[:, index])
+            is_counter = is_shuffled_count or _is_counter(in_order[:, index], bool(is_sorted))
             verdicts[name] = _judge_order(column[is_filled], labels[is_filled], is_counter)
+            if not is_filled.all() and agreement(is_filled.astype(int), labels, len(columns)) >= 0.99:
+                verdicts[name] = "certain"  # Such as a date of death: it is filled for one class alone.
     if len(verdicts) == len(columns) > 1 and all(verdicts.values()) and not _is_whole(sample):
         verdicts = dict.fromkeys(verdicts, "possible")  # Then the classes simply lie far apart.
     best = {label: index for index, (strength, label) in sorted(markers.items(), key=lambda m: m[1]) if strength >= 0.6}
@@ -119,11 +122,15 @@ def agreement(codes: np.ndarray, labels: np.ndarray, columns: int = 1) -> float:
     return float(gain / (1 - blind)) if gain >= luck else 0.0
 
 
-def _is_counter(column: np.ndarray) -> bool:
-    """Return whether a column goes with the rows' order, as row numbers and times do."""
+def _is_counter(column: np.ndarray, is_sorted: bool) -> bool:
+    """Return whether a column goes with the rows' order, as row numbers and times do.
+
+    A file may be in the order of an honest feature, but hardly if it `is_sorted` by class as well.
+    """
     with np.errstate(all="ignore"):
         usual = np.sort(steps := np.diff(column))[len(steps) // 2]
         is_rising = ((steps > 0).all() and _is_whole(column)) or ((steps == 0) | (steps == 1)).all()
+        is_rising |= is_sorted and ((steps >= 0).all() or (steps <= 0).all())
         return bool(is_rising or (usual and np.mean(abs(steps / usual - 1) < 1e-4) > 0.8))
 
 

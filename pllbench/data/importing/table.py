@@ -14,12 +14,12 @@ from pllbench.data.importing.messages import listed, quoted
 from pllbench.data.importing.model import Imported, ImportOptions, numbered
 from pllbench.data.importing.numerals import looks_numeric
 from pllbench.data.importing.text import Column, Table
-from pllbench.data.importing.vocabulary import SUBJECT, Meaning, role_of_name
+from pllbench.data.importing.vocabulary import INDIVIDUAL, SUBJECT, Meaning, role_of_name
 from pllbench.data.recipe import Recipe
 from pllbench.errors import InputError
 
 ReadImages = Callable[[Column], tuple[np.ndarray, Recipe]]
-OUTER_COLUMNS = 5  # A numeric id under an unknown name is sought among so many columns at either end.
+OUTER_COLUMNS = 5  # A numeric id under an unknown name is sought among so many whole ones at either end.
 
 
 def import_table(table: Table, options: ImportOptions, read_images: ReadImages | None = None) -> Imported:
@@ -126,7 +126,8 @@ def _codes(column: Column) -> np.ndarray:
 def _subjects(roles: Roles, features: np.ndarray, labels: np.ndarray) -> list[Column]:
     """Return the columns that identify a subject: by a name such as `patient_id`, or by how alike their rows are."""
     finder, subjects = SubjectFinder(features, labels), []
-    outer = {*roles.features[:OUTER_COLUMNS], *roles.features[-OUTER_COLUMNS:]} if features.ndim == 2 else set()
+    whole = [column for column in roles.features if is_whole(column)] if features.ndim == 2 else []
+    outer = {*whole[:OUTER_COLUMNS], *whole[-OUTER_COLUMNS:]}
     kept, others = roles.kept if features.ndim == 2 else [], set(roles.others)
     for column in sorted(
         {*roles.others, *roles.features} - {*roles.annotators, *kept}, key=lambda column: column.index
@@ -139,7 +140,9 @@ def _subjects(roles: Roles, features: np.ndarray, labels: np.ndarray) -> list[Co
         names_files = is_feature and features.ndim > 2
         is_named = names_files or bool(re.fullmatch(SUBJECT, column.spelling))
         # A feature that is called `subject` and has a handful of values may be a school subject.
-        fewest = FEWEST_SUBJECTS if not is_named else 5 if is_feature and not names_files else 2
+        fewest = 5 if is_feature and not names_files else 2
+        if not is_named:
+            fewest = 5 if re.fullmatch(INDIVIDUAL, column.spelling) else FEWEST_SUBJECTS
         if not (fewest <= codes.max() + 1 < len(codes) and is_whole(column)):
             continue
         if is_named or (finder.is_subject(codes) if is_id(column) else finder.is_unnamed_subject(codes, is_text)):

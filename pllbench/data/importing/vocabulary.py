@@ -32,8 +32,10 @@ ID = r"(.* )?ids?|[ugps]{1,2}id"
 SUBJECT = (
     rf"(patient|subject|subj|participant|speaker|writer|donor){_NAMED}?|(person|animal|specimen|task|item){_NAMED}"
 )
+INDIVIDUAL = rf"id|(person|individual|animal|user){_NAMED}?"
 UNIT = rf"{_UNIT}{_NAMED}?"  # An id or a feature, as its values show.
 ANNOTATOR = rf"(annotator|worker|rater|labell?er|judge|coder|voter|turker){_NAMED}?"
+EXPERT = rf"(expert|reviewer|reader|observer|grader|assessor|evaluator|radiologist|pathologist){_NAMED}?"
 
 # Folds, row numbers and old results: they can look just like labels, and are never taken for them.
 BOOKKEEPING = (

@@ -19,6 +19,7 @@ def table(names, rows):
         ("cp1252", ["meier", "müller"]),
         ("cp1252", ["free", "€5"]),
         ("cp1252", ["bad", "“good”"]),
+        ("cp1252", ["£5", "£10", "£20"]),
         ("cp1251", ["кошка", "птица", "собака"]),
         ("shift-jis", ["京都", "大阪", "東京"]),
         ("gbk", ["上海", "北京", "广州"]),
@@ -75,6 +76,7 @@ def test_a_letter_of_shift_jis_may_end_in_the_separator_of_sets(read):
         ("big5", ["狗", "貓", "鳥類"]),
         ("mac-roman", ["Müller", "Schäfer", "Weiß"]),
         ("cp1250", ["kočka", "kůň", "pták"]),
+        ("cp850", ["Cádiz", "Málaga"]),
     ],
 )
 def test_a_doubtful_guess_is_refused(read, refusal, encoding, names):

@@ -223,3 +223,15 @@ def test_images_that_all_lie_on_their_side_are_turned_whole(imported, suffix):
     for name, pixels in zip("ab", PIXELS, strict=False):
         save(f"{name}/1.{suffix}", Image.fromarray(pixels.transpose(1, 2, 0)), exif=exif, lossless=True)
     assert np.array_equal(imported()[0].features, np.rot90(PIXELS[:2], -1, (2, 3)))
+
+
+def test_a_table_may_name_the_images_without_their_endings(imported):
+    save_noise(*(f"part{number % 2}/im{number}.png" for number in range(6)))
+    Path("photos/meta.csv").write_text("image_id,label\n" + "".join(f"im{n},{'abc'[n % 3]}\n" for n in range(6)))
+    assert imported()[0].labels.tolist() == [0, 1, 2, 0, 1, 2]
+
+
+def test_an_unused_alpha_channel_hides_nothing(imported):
+    for shade in (10, 200):
+        save(f"{shade}/1.png", Image.new("RGBA", (4, 4), (shade, shade, shade, 0)))
+    assert imported()[0].features[:, 0, 0, 0].tolist() == [10, 200]

@@ -175,3 +175,29 @@ def test_real_votes_and_published_folds(real_data):
     assert (votes.features.shape, round(votes.candidates.sum(1).mean(), 2)) == ((700, 124), 2.41)
     segment = read_data_file(real_data / "uci" / "statlog-image-segmentation.arff")
     assert len(np.unique(segment.features, axis=0)) < len(segment.features) and segment.groups is None
+
+
+@pytest.mark.parametrize("heading", ["expert", "Reviewer ID"])
+def test_annotators_under_other_names(read, heading):
+    assert_votes_are_sets(read(COPIES.assign(**{heading: WORKERS}, label=NAMES[VOTES]).to_csv()))
+
+
+def test_being_an_expert_is_a_feature(read):
+    assert read(ITEMS.assign(expert=np.arange(40) % 2, label=LABELS).to_csv()).features.shape == (40, 7)
+
+
+@pytest.mark.parametrize("extra", [WORKERS, np.random.default_rng(1).integers(3, 900, len(OWNER))])
+def test_one_more_column_does_not_hide_copies(read, extra):
+    assert_grouped(read(COPIES.assign(extra=extra, label=NAMES[VOTES]).to_csv()))
+
+
+@pytest.mark.parametrize("heading", ["user_id", "person", "id"])
+def test_a_few_people_are_subjects(read, heading):
+    owner, rng = np.arange(140) % 7, np.random.default_rng(1)
+    table = ITEMS.iloc[owner] + rng.normal(0, 0.2, (140, 6))
+    assert_grouped(read(table.assign(**{heading: owner}, label=rng.choice(NAMES, 140)).to_csv(index=False)), owner)
+
+
+def test_a_subject_in_the_middle_of_the_columns(read):
+    table = pd.concat([VISITS.iloc[:, :6].add_prefix("g").assign(tag=OWNER), VISITS], axis=1)
+    assert_grouped(read(table.to_csv(index=False)))

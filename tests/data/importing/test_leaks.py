@@ -101,3 +101,17 @@ def test_the_real_sets_raise_no_alarm(real_data, no_child_process, monkeypatch, 
 @pytest.mark.parametrize(("names", "expected"), [("0", "from 1 to 3"), ("a", "by number"), ("1:3", "no feature")])
 def test_bad_exclusions(refusal, sample, names, expected):
     assert expected in refusal(sample.palm(), exclude=names)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_the_times_of_a_sorted_file_leak(refusal, classes):
+    times = np.cumsum(np.random.default_rng(0).random(90))
+    frame = pd.DataFrame({"size": np.sin(np.arange(90) ** 2), "taken": times, "label": np.arange(90) * classes // 90})
+    assert "--exclude taken" in refusal(frame.to_csv(index=False))
+
+
+def test_a_column_that_is_filled_for_one_class_alone_leaks(refusal):
+    size, days = np.random.default_rng(0).random((2, 90))
+    labels = np.arange(90) % 2
+    frame = pd.DataFrame({"size": size, "days": np.where(labels, days, np.nan), "label": labels})
+    assert "--exclude days" in refusal(frame.to_csv(index=False))

@@ -139,3 +139,8 @@ def test_sparse_features_may_outgrow_their_file(read, refusal, monkeypatch):
         np.testing.assert_array_equal(read({"fea": saved, "gnd": labels}).features, words.toarray())
     words.data[7] = np.inf
     assert "row 8 has an infinite value" in refusal({"fea": words, "gnd": labels})
+
+
+def test_codes_of_which_some_are_numbers_are_text_and_a_time_of_day_is_nominal(read):
+    rows = (f"{n * 7 % 11}.{n},{'' if n % 3 else 'PC '}{n}00,{['lunch', 'dinner'][n % 2]},{n % 5}\n" for n in range(60))
+    assert read("fare,ticket,time,label\n" + "".join(rows)).feature_names == ["fare", "time"]
