@@ -3,6 +3,7 @@
 import math
 import shlex
 from pathlib import Path
+from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -110,8 +111,12 @@ def _warn_at_chance(model: "FittedModel", data: "Dataset") -> None:
     else:
         criterion, score, part = selection.criterion, selection.chosen.score or 0, "validation"
     chance = chance if criterion == "covering-rate" else 1 / data.info.classes
-    if score <= chance:
+    # The best of many settings beats chance by luck alone, so the bar is a one-sided test that is corrected for them.
+    count, tried = (selection.validation_rows, len(selection.tried)) if selection else (len(rows), 1)
+    luck = NormalDist().inv_cdf(1 - 0.05 / tried) * math.sqrt(chance * (1 - chance) / count)
+    if score <= chance + luck:
         notify(
             f"Warning: the model does no better than a random label. Its {criterion} on the {part} rows is "
-            f"{100 * score:.2f}%, and chance is {100 * chance:.2f}%. Try another method."
+            f"{100 * score:.2f}%, and chance is {100 * chance:.2f}%. Luck alone gives up to "
+            f"{100 * min(1, chance + luck):.2f}%. Try another method."
         )

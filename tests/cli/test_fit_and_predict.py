@@ -8,7 +8,7 @@ import pytest
 
 from pllbench import PartialLabelClassifier, load_dataset, read_runs
 from pllbench.methods.registry import METHODS
-from tests.support import DEEP, accuracy_rows, blobs, records
+from tests.support import DEEP, accuracy_rows, blobs, records, save_dataset
 
 FEATURES, LABELS, CANDIDATES = blobs(90)
 NAMES = np.array(["ant", "bee", "cat", "dog", "eel, electric"])
@@ -213,3 +213,14 @@ def test_bad_fits(table, cli, flags, message):
     result = cli("fit", *flags.split(), "--out", "m")
     assert (result.exit_code, Path("m").exists()) == (2, False)
     assert message in result.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [0, 1])
+def test_the_best_of_a_search_on_noise_is_no_better_than_a_random_label(cli, seed):
+    features, labels, candidates = blobs(120, seed)
+    save_dataset("data", "noise", np.random.default_rng(seed + 9).normal(size=features.shape), labels, candidates)
+    save_dataset("data", "signal", features, labels, candidates)
+    for name in ("noise", "signal"):
+        result = cli("fit", name, "--method", "pl-knn", "--out", f"{name}.model")
+        assert ("no better than a random label" in result.stderr) == (name == "noise")
