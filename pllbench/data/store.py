@@ -51,7 +51,8 @@ class DataStore:
 
     def known_names(self) -> list[str]:
         """List the catalogue's sets, and then the user's."""
-        return [*self.catalogue(), *self.user_names()]
+        own = self.user_names()
+        return [*_unshadowed(own), *own]
 
     def user_names(self) -> list[str]:
         """List the sets that `import` or `embed` has made."""
@@ -59,15 +60,19 @@ class DataStore:
 
     def catalogue(self) -> dict[str, CatalogueEntry]:
         """Return the built-in sets, without those whose name a user's set has taken."""
-        taken = set(map(loose, self.user_names()))
-        return {name: entry for name, entry in CATALOGUE.items() if loose(name) not in taken}
+        return _unshadowed(self.user_names())
 
     def resolve(self, text: str) -> str:
-        names = {loose(name): name for name in self.known_names()}
-        aliases = {spelling: names[loose(name)] for name, entry in CATALOGUE.items() for spelling in entry.spellings}
-        own = set(map(loose, self.user_names()))
-        aliases = {spelling: name for spelling, name in aliases.items() if loose(spelling) not in own}
-        return resolve_name(text, self.known_names(), "data set", aliases)
+        own = self.user_names()
+        known, taken = [*_unshadowed(own), *own], set(map(loose, own))
+        names = {loose(name): name for name in known}
+        aliases = {
+            spelling: names[loose(name)]
+            for name, entry in CATALOGUE.items()
+            for spelling in entry.spellings
+            if loose(spelling) not in taken
+        }
+        return resolve_name(text, known, "data set", aliases)
 
     def info(self, name: str) -> DatasetInfo:
         if self._is_digits(name):
@@ -195,6 +200,11 @@ class DataStore:
         if name in self.catalogue():
             fix = f"Run `{self.prepare_command(name)}`"
         return DamagedError(f"Data set '{name}' is damaged: {path} is changed or missing. {fix} to repair it.")
+
+
+def _unshadowed(user_names: list[str]) -> dict[str, CatalogueEntry]:
+    taken = set(map(loose, user_names))
+    return {name: entry for name, entry in CATALOGUE.items() if loose(name) not in taken}
 
 
 def _user_name(manifest: Path) -> str | None:
