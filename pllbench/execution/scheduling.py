@@ -38,7 +38,8 @@ def group_into_tasks(cells: Sequence[Sequence[Run]], budget: int, on_gpu: bool) 
             if isinstance(learner, DeepLearner):
                 tasks += [*_deep_tasks(learner, runs, budget, on_gpu)]
             else:
-                tasks += [_classical_task(learner, run) for run in runs]
+                declines = bool(refusal(learner, runs[0].trial.sampling))
+                tasks += [_classical_task(learner, run, declines) for run in runs]
         except (Exception, SystemExit):
             if not learner.runs_user_code:
                 raise
@@ -123,7 +124,7 @@ def _by_backbone(learner: DeepLearner) -> list[DeepLearner]:
     return [learner.with_values({key: name}) for name in names] if isinstance(names, list) else [learner]
 
 
-def _classical_task(learner: ClassicalLearner, run: Run) -> Task:
+def _classical_task(learner: ClassicalLearner, run: Run, declines: bool) -> Task:
     data, examples = run.trial.sampling.data, run.trial.sampling.train_examples(run.trial.fold)
     features, fits = math.prod(data.shape), [(1, examples)]
     if tuning := learner.tuning:
@@ -136,9 +137,8 @@ def _classical_task(learner: ClassicalLearner, run: Run) -> Task:
     seconds = sum(count * learner.method.seconds_needed(rows, features, data.classes) for count, rows in fits)
     return Task(
         runs=(run,),
-        seconds=STEP_OVERHEAD_SECONDS
-        if refusal(learner, run.trial.sampling)
-        else learner.method.relative_cost * seconds,
+        seconds=learner.method.relative_cost * seconds,
+        declines=declines,
         memory=learner.method.memory_needed(examples, features, data.classes),
         uses_threads=examples > 3000,
     )

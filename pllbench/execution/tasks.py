@@ -17,6 +17,7 @@ class Task:
     runs: tuple[Run, ...] = ()
     generator: TrialSpec | None = None  # In place of runs: the network that this trial's candidate sets need.
     seconds: float  # A rough guess for one CPU core. It weights the progress bar and balances shards.
+    declines: bool = False  # For lack of memory here. It stays out of `seconds`, on which all shards must agree.
     memory: int  # Roughly the peak bytes.
     uses_threads: bool  # Small steps only lose by threads.
     after: frozenset[str] = frozenset()  # It waits for the tasks with these keys.

@@ -89,7 +89,7 @@ class Workload:
     @property
     def guessed_seconds(self) -> float:
         """Estimate the wall time on a CPU."""
-        seconds = [task.seconds for task in self.tasks]
+        seconds = [task.seconds for task in self.tasks if not task.declines]
         return START_SECONDS + max([sum(seconds) / self.parallel_tasks, *seconds])
 
     @property

@@ -37,7 +37,7 @@ def print_plan(planned: Planned, runs: RunStore) -> None:
 def print_estimate(tasks: Sequence[Task], wall_seconds: float | None) -> None:
     """Say how long the tasks should take, and which methods take most. There is no model of a GPU or a queue."""
     by_method: dict[str, float] = defaultdict(float)
-    for task in tasks:
+    for task in (task for task in tasks if not task.declines):
         by_method[task.runs[0].learner.method.name if task.runs else "candidate sets"] += task.seconds
     total = sum(by_method.values())
     estimate = f"{duration(total)} for one CPU core" if wall_seconds is None else duration(wall_seconds)

@@ -1,10 +1,15 @@
 import re
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 from pllbench.cli.run import progress
+from pllbench.data.store import DataStore
+from pllbench.execution.scheduling import deal, group_into_tasks
 from pllbench.methods.classical.sure import SURE
+from pllbench.planning.planner import make_plan
+from pllbench.planning.request import Request
 from pllbench.results.store import RunStore
 
 
@@ -35,3 +40,13 @@ def test_a_dry_run_always_estimates_and_names_the_dearest_and_those_that_will_de
     assert re.search(r"Estimate    about \d+ s.*\nDearest     valen \(\d+%\), ", result.stdout)
     monkeypatch.setattr(SURE, "memory_needed", lambda *sizes: 10**15)
     assert "sure will decline toy" in run("--datasets toy --methods sure --dry-run").stderr
+
+
+def test_shards_agree_whatever_the_memory_of_their_machines(run, monkeypatch):
+    def shares():
+        planned = make_plan(Request(datasets=("toy",), methods=("sure", "pl-knn", "ipal")), DataStore(Path("data")))
+        return [[task.key for task in shard] for shard in deal(group_into_tasks(planned.cells, 2**31, False), 4)]
+
+    roomy = shares()
+    monkeypatch.setattr(SURE, "memory_needed", lambda *sizes: 10**15)
+    assert shares() == roomy
