@@ -49,6 +49,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)} (default: the first two)")
     parser.add_argument("--data-dir", type=Path, default=Path("data"))
+    parser.add_argument("--from", dest="source", type=Path, help="as for `pllbench prepare`, for the part dpcls")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--accelerate", nargs="*", default=[])

@@ -8,12 +8,13 @@ from pathlib import Path
 from benchmarks.commands import Bench, Figures, Measured, measure_python, spread
 
 RELEASE = "1fe5cc4"
+RELEASE_NEEDS = ["liac-arff"]  # Beyond today's dependencies.
 SMALL_SETS = "--datasets lost msrcv2 --methods proden cc terial sure"
 DPCLS = "--datasets birdsong --methods dpcls"
 
 
 def small_sets(bench: Bench) -> Iterator[Figures]:
-    yield _against_random(bench, SMALL_SETS, Path(), target=3)
+    yield _against_random(bench, SMALL_SETS, Path(), bench.data_dir, target=3)
 
 
 def dpcls(bench: Bench) -> Iterator[Figures]:
@@ -21,11 +22,15 @@ def dpcls(bench: Bench) -> Iterator[Figures]:
     with tempfile.TemporaryDirectory() as folder:
         archive = subprocess.run(["git", "archive", RELEASE, "pllbench"], check=True, capture_output=True).stdout
         subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
-        yield _against_random(bench, DPCLS, Path(folder), target=8)
+        measure_python(["-m", "pip", "install", "--no-deps", "--target", folder, *RELEASE_NEEDS])
+        # The release cannot read today's data folder, so it prepares its own.
+        source = ["--from", str(bench.source.resolve())] if bench.source else []
+        measure_python(["-m", "pllbench", "prepare", "--datasets", "birdsong", *source], folder=Path(folder))
+        yield _against_random(bench, DPCLS, Path(folder), Path(folder, "data"), target=8)
 
 
 def italian(bench: Bench) -> Iterator[Figures]:
-    measured = _measure(bench, "--datasets italian", Path())
+    measured = _measure(bench, "--datasets italian", Path(), bench.data_dir)
     yield {
         "run": "--datasets italian",
         "Core-hours (target 6)": f"{measured.seconds / 3600:.2f}",
@@ -33,8 +38,11 @@ def italian(bench: Bench) -> Iterator[Figures]:
     }
 
 
-def _against_random(bench: Bench, arguments: str, baseline: Path, target: int) -> Figures:
-    ways = ((f"{arguments} --strategy random", baseline), (f"{arguments} --strategy halving", Path()))
+def _against_random(bench: Bench, arguments: str, baseline: Path, its_data: Path, target: int) -> Figures:
+    ways = (
+        (f"{arguments} --strategy random", baseline, its_data),
+        (f"{arguments} --strategy halving", Path(), bench.data_dir),
+    )
     rounds = [[_measure(bench, *way).seconds for way in ways] for _ in range(bench.rounds)]
     full, halved = zip(*rounds, strict=True)
     ratio = spread([one / other for one, other in rounds])
@@ -46,8 +54,8 @@ def _against_random(bench: Bench, arguments: str, baseline: Path, target: int) -
     }
 
 
-def _measure(bench: Bench, arguments: str, code: Path) -> Measured:
+def _measure(bench: Bench, arguments: str, code: Path, data: Path) -> Measured:
     with tempfile.TemporaryDirectory() as runs:
-        folders = ["--data-dir", str(bench.data_dir.resolve()), "--runs-dir", runs]
+        folders = ["--data-dir", str(data.resolve()), "--runs-dir", runs]
         words = ["-m", "pllbench", "run", *arguments.split(), "--jobs", "1", "--device", bench.device, *folders]
         return measure_python(words, folder=code)
