@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from benchmarks import classical_scale, halving, report_speed, scaling, searches, steps
+from benchmarks import classical_scale, halving, portfolio, report_speed, scaling, searches, steps
 from benchmarks.commands import Bench, Figures, spread
 from pllbench.errors import InputError
 
@@ -36,6 +36,7 @@ PARTS: dict[str, Callable[[Bench], Iterable[Figures]]] = {
     "dpcls": searches.dpcls,
     "italian": searches.italian,
     "halving": halving.against_the_full_search,
+    "portfolio": portfolio.members_and_ensemble,
     "resnet": partial(steps.against_the_script, workloads=steps.RESNET),
     "cores": scaling.two_cores,
     "examples": scaling.ten_times_the_examples,

@@ -83,11 +83,13 @@ class PartialLabelClassifier(ClassifierMixin, BaseEstimator):
             read_candidates(y if candidates is None else candidates),
         )
         _check_sizes(features, matrix)
-        trial, groups = (whole_number(self.seed, "seed", 0), 0), copies(features, len(classes)) if self.tune else None
-        train_set = TrainingData(features, np.arange(len(features)), matrix, trial, groups=groups)
+        trial = whole_number(self.seed, "seed", 0), 0
         device = resolve_devices(texts(self.device and str(self.device), "device"))[0]
         with borrowed_process(device):
-            learner = _learner(load_method(self.method), self._settings, self.tune, train_set)
+            method = load_method(self.method)
+            groups = copies(features, len(classes)) if self.tune or method.holds_out_rows else None
+            train_set = TrainingData(features, np.arange(len(features)), matrix, trial, groups=groups)
+            learner = _learner(method, self._settings, self.tune, train_set)
             learner, model = fit_single(learner, train_set, device)
             self.confidences_ = model.confidences(features, matrix)
             self._saved, self._model = save_model(learner, train_set, model), model

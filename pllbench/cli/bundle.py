@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from pllbench.results.record import Record
     from pllbench.results.store import RunStore
 
+ONLY_BY_NAME = ("leaderboard", "tsne")
+
 
 @click.command(cls=ListCommand)
 @click.option("--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="Folder to write into.")
@@ -41,7 +43,7 @@ if TYPE_CHECKING:
     "--figures",
     cls=ListOption,
     metavar="NAME...",
-    help=f"Any of {', '.join(FIGURES)}, or none.  [default: all that the experiments allow but tsne]",
+    help=f"Any of {', '.join(FIGURES)}, or none.  [default: all that the experiments allow but the last two]",
 )
 @width_option
 @folder_options
@@ -60,7 +62,7 @@ def bundle(
     `report`, it needs the runs folder alone.
     """
     named = {resolve_name(text, [*FIGURES, "all", "none"], "figure") for text in figures}
-    kinds = [kind for kind in FIGURES if (named & {kind, "all"} if named else kind != "tsne")]
+    kinds = [kind for kind in FIGURES if (named & {kind, "all"} if named else kind not in ONLY_BY_NAME)]
 
     from pllbench.reporting.bundle.manuscript import Manuscript
     from pllbench.reporting.bundle.reproduction import reproduction
@@ -160,7 +162,7 @@ def _drawings(store: "RunStore", methods_named: bool, lacks: dict[str, list[str]
     # A figure for each setting of a series would fill dozens of pages, and the main text has the series' own.
     singles = study.narrowed(lambda cell: cell.candidates not in study.series_settings, plain=True)
     for kind, reasons in lacks.items():
-        report = study.plain if kind in ("critical-difference", "tsne") else singles
+        report = study.plain if kind in ("critical-difference", *ONLY_BY_NAME) else singles
         try:
             yield from figure_modules()[kind].draw(FigureRequest(report, store, methods_named, notify))
         except NotDrawable as lack:

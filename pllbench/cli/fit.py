@@ -4,7 +4,7 @@ import math
 import shlex
 from pathlib import Path
 from statistics import NormalDist
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
@@ -15,6 +15,14 @@ from pllbench.errors import InputError
 if TYPE_CHECKING:
     from pllbench.data.dataset import Dataset
     from pllbench.fitting.models import FittedModel
+
+
+class Validation(NamedTuple):
+    choice: str  # A sentence.
+    tried: int
+    criterion: str
+    score: float
+    rows: int
 
 
 @click.command(cls=ListCommand, short_help="Tune and train one model, and label the training rows.")
@@ -40,7 +48,7 @@ def fit(dataset: str, method: str, out: Path, device: str | None, data_dir: Path
     Prints CSV: each training row's likeliest label, and the model's confidence in it.
 
     \b
-      pllbench fit votes --method proden --out votes.model > labels.csv
+      pllbench fit votes --method auto --out votes.model > labels.csv
     """
     import numpy as np
 
@@ -82,14 +90,7 @@ def fit(dataset: str, method: str, out: Path, device: str | None, data_dir: Path
     columns["label"] = [classes[label] for label in model.recovered]
     columns["confidence"] = ["" if math.isnan(each) else f"{each:.6f}" for each in confidences]
     print_csv(list(columns), zip(*columns.values(), strict=True))
-    if selection := model.selection:
-        chosen = selection.chosen
-        values = chosen.settings | ({"epoch": chosen.epoch} if chosen.epoch else {})
-        notify(
-            f"Chosen among {len(selection.tried)} settings: {', '.join(f'{key}={v}' for key, v in values.items())}. "
-            f"Its {selection.criterion} on the validation rows is {100 * (chosen.score or 0):.2f}%, "
-            "which is no accuracy."
-        )
+    _say_what_was_chosen(model)
     _warn_at_chance(model, data)
     if file.header.refits:
         notify(f"Arrays cannot hold what {learner.method.name} learns, so `predict` fits it again on the saved rows.")
@@ -99,20 +100,41 @@ def fit(dataset: str, method: str, out: Path, device: str | None, data_dir: Path
     notify(f"Saved as {out}. Next: {shlex.join(['pllbench', 'predict', str(out), 'FILE', *own])}")
 
 
+def _validation(model: "FittedModel") -> Validation | None:
+    """Return what a search or an ensemble chose, if the model has either."""
+    if selection := model.selection:
+        chosen, tried = selection.chosen, len(selection.tried)
+        values = chosen.settings | ({"epoch": chosen.epoch} if chosen.epoch else {})
+        choice = f"Chosen among {tried} settings: {', '.join(f'{key}={value}' for key, value in values.items())}"
+        return Validation(choice, tried, selection.criterion, chosen.score or 0, selection.validation_rows)
+    if members := model.details.get("member_covering_rates"):
+        weights = ", ".join(f"{name} {weight:.0%}" for name, weight in model.details["weights"].items())
+        choice, score = f"Combined from {len(members)} models: {weights}", model.details["covering_rate"]
+        return Validation(choice, len(members), "covering-rate", score, model.details["validation_rows"])
+    return None
+
+
+def _say_what_was_chosen(model: "FittedModel") -> None:
+    if found := _validation(model):
+        notify(
+            f"{found.choice}. Its {found.criterion} on the validation rows is {100 * found.score:.2f}%, "
+            "which is no accuracy."
+        )
+
+
 def _warn_at_chance(model: "FittedModel", data: "Dataset") -> None:
     """Warn if a random label would do as well: on held-out rows where there are any, and else on the training rows."""
     assert data.candidates is not None
     tested = range(data.info.examples - data.info.test_examples, data.info.examples)
     held_out = [row for row in tested if data.candidates[row].any()]
     rows, part = (held_out, "test") if held_out else (model.rows.tolist(), "training")
-    chance, selection = data.candidates[model.rows if model.selection else rows].mean(), model.selection
-    if selection is None:
-        criterion, score = "covering-rate", data.candidates[rows, model.predict(data.features[rows])].mean()
+    if found := _validation(model):
+        (_, tried, criterion, score, count), rows, part = found, model.rows.tolist(), "validation"
     else:
-        criterion, score, part = selection.criterion, selection.chosen.score or 0, "validation"
-    chance = chance if criterion == "covering-rate" else 1 / data.info.classes
+        tried, criterion, count = 1, "covering-rate", len(rows)
+        score = data.candidates[rows, model.predict(data.features[rows])].mean()
+    chance = data.candidates[rows].mean() if criterion == "covering-rate" else 1 / data.info.classes
     # The best of many settings beats chance by luck alone, so the bar is a one-sided test that is corrected for them.
-    count, tried = (selection.validation_rows, len(selection.tried)) if selection else (len(rows), 1)
     luck = NormalDist().inv_cdf(1 - 0.05 / tried) * math.sqrt(chance * (1 - chance) / count)
     if score <= chance + luck:
         notify(

@@ -14,7 +14,8 @@ from pllbench.errors import InputError
 from pllbench.names import resolve_name
 from pllbench.outputs import OutputFolder
 
-FIGURES = ("sensitivity", "curves", "accuracy-vs-r", "critical-difference", "tsne")  # The slow one last.
+# The slow one comes last.
+FIGURES = ("sensitivity", "curves", "accuracy-vs-r", "critical-difference", "leaderboard", "tsne")
 NARROWEST, WIDEST = 2.5, 12
 
 

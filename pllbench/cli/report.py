@@ -1,6 +1,7 @@
 """`pllbench report`: the tables of one experiment."""
 
 import shlex
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -27,10 +28,10 @@ if TYPE_CHECKING:
 @click.option(
     "--format",
     "output_format",
-    type=click.Choice(["markdown", "latex", "csv", "json"], case_sensitive=False),
+    type=click.Choice(["markdown", "latex", "csv", "json", "html"], case_sensitive=False),
     default="markdown",
     show_default=True,
-    help="How to write the tables.",
+    help="How to write the tables. html is one page, with a leaderboard.",
 )
 @name_option
 @choice_options
@@ -58,7 +59,8 @@ def report(output_format: str, out: Path | None, data_dir: Path, runs_dir: Path,
     try:
         OutputFolder(folder, "report").write(files)
     finally:  # A folder that cannot be written must not cost the tables, nor a closed pipe the file.
-        click.echo(text, nl=False)
+        if not (output_format == "html" and sys.stdout.isatty()):
+            click.echo(text, nl=False)
     _explain(built, reference_given=view.reference is not None, runs_dir=runs_dir)
     notify(f"Saved as {folder / filename}" + (", with each table in tables/ and tabulars/" if is_latex else ""))
 

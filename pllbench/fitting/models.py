@@ -15,7 +15,7 @@ from pllbench.fitting.learner import ClassicalLearner
 from pllbench.fitting.stacks import History
 from pllbench.hashing import derive_seed
 from pllbench.methods.base import ContractError
-from pllbench.methods.classical.label_sets import normalise_rows, softmax_rows
+from pllbench.methods.classical.label_sets import softmax_rows, within_candidates
 from pllbench.results.record import Selection
 from pllbench.training.acceleration import Compiled
 from pllbench.training.data import TrainingData
@@ -62,7 +62,9 @@ class ClassicalModel(FittedModel):
         self.classes = train_set.candidates.shape[1]
         with self._user_randomness():
             self.method = learner.method(learner.settings, seed)
-            self.method.fit(self._scaled(train_set.features[train_set.rows]), train_set.candidates.copy())
+            groups = None if train_set.groups is None else train_set.groups[train_set.rows]
+            further = [groups] if learner.method.holds_out_rows else []
+            self.method.fit(self._scaled(train_set.features[train_set.rows]), train_set.candidates.copy(), *further)
         with self._user_randomness():
             self.recovered = self._labels(self.method.recovered_labels(), len(train_set.rows), "recovered_labels")
         self.details = {key: v.item() if isinstance(v, np.generic) else v for key, v in self.method.details.items()}
@@ -94,7 +96,7 @@ class ClassicalModel(FittedModel):
             beliefs = self.method.training_probabilities(self._scaled(features))
         if beliefs is None:
             return np.where(candidates.sum(1) == 1, 1.0, np.nan)
-        shares = normalise_rows(np.where(candidates, np.maximum(beliefs, 1e-300), 0))
+        shares = within_candidates(beliefs, candidates)
         return shares[np.arange(len(shares)), self.recovered]
 
     def _seed(self, learner: ClassicalLearner, trial: tuple[int, int]) -> int:

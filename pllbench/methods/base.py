@@ -45,7 +45,10 @@ class Method:
     is_user_code: ClassVar[bool] = False  # `load_method` sets this for a method from outside pllbench,
     code_hash: ClassVar[str] = ""  # and the hash of its code, which is in every run's key too.
     note: ClassVar[str] = ""  # A sentence for the set-up of every report that shows the method.
+    model_kind: ClassVar[str] = ""  # Such as "kernel", for leaderboards. A deep method's is its backbone.
     developed_on: ClassVar[tuple[str, ...]] = ()  # Data sets that its defaults were chosen on; tables mark them.
+    # For a classical method that validates by itself. Its `fit` gets a third argument: each row's item, or None.
+    holds_out_rows: ClassVar[bool] = False
     settings_type: ClassVar[type[Settings]] = Settings
     # What `--tune` may try. Only real-valued settings can differ within a stack, so keep other lists short.
     search: ClassVar[dict[str, Range]] = {}

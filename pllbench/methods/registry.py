@@ -46,6 +46,7 @@ _PLACES = (
     "deep.nepll:NEPLL",
     "deep.irnet:IRNet",
     "deep.clsp:CLSP",
+    "deep.naive:Naive",
     "classical.pl_knn:PLKNN",
     "classical.pl_svm:PLSVM",
     "classical.pl_ecoc:PLECOC",
@@ -56,6 +57,7 @@ _PLACES = (
     "classical.pl_cl:PLCL",
     "classical.dpcls:DPCLS",
     "classical.plda:PLDA",
+    "auto.auto:Auto",
 )
 _CLASSES = [import_object(f"pllbench.methods.{place}") for place in _PLACES]
 

@@ -300,6 +300,7 @@ def _describe_cell(
         overrides=stated_overrides(spec, sampling.data, overrides),
         note=note,
         citation=method.citation,
+        model_kind=method.model_kind,
         developed_on=[CATALOGUE[name].title if name in CATALOGUE else name for name in method.developed_on],
         folds=sampling.folds,
         matrix_file=sampling.setting.matrix_file,

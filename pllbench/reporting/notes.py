@@ -78,7 +78,7 @@ def results_notes(report: Report, scores: Sequence[Score], for_paper: bool = Fal
     notes = mark_legend(scores) + [note for status, note in LEGEND.items() if any(s.status == status for s in scores)]
     if len(scores) < len({score.block for score in scores}) * len(report.by_method(scores)):
         notes.append(f"{BLANK}: the method was not planned for this data set.")
-    for describe in (_shortfall, lambda score: score.lack, _caveat):
+    for describe in (shortfall, lambda score: score.lack, caveat):
         notes += _remarks(with_references(scores), describe)
     if scores[0].metric is TIME:
         notes += clock_notes(scores)
@@ -192,7 +192,7 @@ def _version_notes(scores: Sequence[Score]) -> list[str]:
     return notes
 
 
-def _shortfall(score: Score) -> str:
+def shortfall(score: Score) -> str:
     planned, refusals = len(score.runs), score.reasons("not-applicable")
     if score.stale:
         return f"stale, as {score.stale}"
@@ -208,7 +208,7 @@ def _shortfall(score: Score) -> str:
     )
 
 
-def _caveat(score: Score) -> str:
+def caveat(score: Score) -> str:
     caveats = [record.reason for record in score.measured.values() if record.reason]
     return f"a caveat in {len(caveats)} of {counted(len(score.runs), 'run')}{_first(caveats)}" if caveats else ""
 

@@ -1,13 +1,15 @@
-"""The paired t-test, Holm's correction and Friedman's test."""
+"""The paired t-test, Holm's correction, Friedman's test, the sign test and the bootstrap of ranks."""
 
 import math
 from collections.abc import Sequence
 from statistics import fmean, variance
 from typing import Literal, NamedTuple
 
-from scipy.special import chdtrc, stdtr  # scipy.stats takes twice as long to import.
+import numpy as np
+from scipy.special import bdtr, chdtrc, ndtr, stdtr, stdtrit  # scipy.stats takes twice as long to import.
 
 LEVEL = 0.05
+RESAMPLES = 10_000
 
 Outcome = Literal["win", "tie", "loss", "untested"]
 
@@ -52,3 +54,25 @@ def friedman_test(blocks: Sequence[Sequence[float]]) -> Friedman | None:
     spread = sum((rank - middle) ** 2 for block in blocks for rank in block)  # Ties shrink it, which corrects for them.
     statistic = (methods - 1) * between / spread if spread else 0.0
     return Friedman(statistic, methods - 1, float(chdtrc(methods - 1, statistic)))
+
+
+def sign_test(wins: int, losses: int) -> float:
+    """Return the two-sided p-value."""
+    return min(1.0, 2 * float(bdtr(min(wins, losses), wins + losses, 0.5)))
+
+
+def bootstrap_ranks(by_dataset: Sequence[np.ndarray]) -> list[tuple[tuple[float, float], float]]:
+    """Return for each method the interval of its average rank, and the share of resamples that it leads.
+
+    Each data set has its ranks (blocks × methods), which are resampled together. Plain percentiles are too narrow for
+    a dozen data sets, so they are expanded as in Hesterberg (2015).
+    """
+    count = len(by_dataset)
+    draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), RESAMPLES)
+    sums, blocks = np.array([ranks.sum(axis=0) for ranks in by_dataset]), [len(ranks) for ranks in by_dataset]
+    averages = draws @ sums / (draws @ blocks)[:, None]
+    tail = ndtr(math.sqrt(count / (count - 1)) * stdtrit(count - 1, LEVEL / 2))
+    lows, highs = np.quantile(averages, [tail, 1 - tail], axis=0).tolist()
+    leads = averages == averages.min(axis=1, keepdims=True)
+    shares = (leads / leads.sum(axis=1, keepdims=True)).mean(axis=0).tolist()
+    return list(zip(zip(lows, highs, strict=True), shares, strict=True))

@@ -89,10 +89,15 @@ class Cell(Stored):
     own_network: bool = False  # A deep method that makes no use of `backbone`.
     provenance: Provenance | None = None  # Of a method whose class is from outside pllbench.
     citation: str = ""
+    model_kind: str = ""  # Of a classical method.
 
     @property
     def is_users(self) -> bool:
         return self.provenance is not None or self.family == "external"
+
+    @property
+    def kind(self) -> str:
+        return self.model_kind or self.family
 
     @property
     def position(self) -> Position:

@@ -42,6 +42,8 @@ def numbers(name, **settings):
     """A deep method's loss in each epoch of three steps, and then any method's probabilities for one row."""
     if name in DEEP:
         settings = SHORT_SCHEDULES.get(name, {}) | {"epochs": 3, "batch_size": 32} | settings
+    if name == "auto":
+        settings = {"steps": 30, "trees": 10}
     model = PartialLabelClassifier(METHODS[name], device="cpu", **settings).fit(FEATURES, CANDIDATES)
     return [*model.details_.get("losses", []), *model.predict_proba(FEATURES[:2].mean(0, keepdims=True))[0].tolist()]
 

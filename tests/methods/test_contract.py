@@ -15,7 +15,7 @@ from tests.support import BY_FEATURE, METHODS, method_named
 # It declines where too few rows fit any of its codes.
 ALLOWED_NOTES = {("pl-ecoc", "tiny sets"), ("pl-ecoc", "full and singleton sets"), ("pl-ecoc", "images")}
 QUICK = [*BY_FEATURE, "pl-knn", "sure"]
-SHORTER = {"pl-svm": {"iterations": 100, "selection_iterations": 20}}
+SHORTER = {"pl-svm": {"iterations": 100, "selection_iterations": 20}, "auto": {"steps": 10, "trees": 4}}
 
 
 @pytest.mark.parametrize(

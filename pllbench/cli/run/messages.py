@@ -28,10 +28,12 @@ def print_plan(planned: Planned, runs: RunStore) -> None:
     by_dataset: dict[str, list[Cell]] = defaultdict(list)
     for cell in planned.plan.cells:
         by_dataset[cell.dataset].append(cell)
+    lines: dict[str, list[str]] = defaultdict(list)
     for dataset, cells in by_dataset.items():
         settings = ", ".join(dict.fromkeys(cell.candidates for cell in cells))
-        methods = ", ".join(dict.fromkeys(cell.method for cell in cells))
-        click.echo(f"Data        {dataset} ({settings}): {methods}")
+        lines[", ".join(dict.fromkeys(cell.method for cell in cells))].append(f"{dataset} ({settings})")
+    for methods, datasets in lines.items():
+        click.echo(f"Data        {', '.join(datasets)}: {methods}")
 
 
 def print_estimate(tasks: Sequence[Task], wall_seconds: float | None) -> None:

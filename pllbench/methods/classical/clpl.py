@@ -24,6 +24,7 @@ class CLPL(LinearMethod):
     name = "clpl"
     title = "CLPL"
     citation = "Cour, Sapp and Taskar. Learning from partial labels. JMLR 12, 2011."
+    model_kind = "linear"
     settings_type = CLPLSettings
     settings: CLPLSettings
     search = {"cost": LogUniform(low=1e-4, high=10)}

@@ -1,6 +1,7 @@
 """The contract of a classical method."""
 
 from abc import ABC, abstractmethod
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,7 @@ class ClassicalMethod(Method, ABC):
     def __init__(self, settings: Settings, seed: int) -> None:
         self.settings = settings
         self.seed = seed
-        self.details: dict[str, float] = {}  # What `fit` chose or found; stored with the run.
+        self.details: dict[str, Any] = {}  # What `fit` chose or found; stored with the run.
         self.caveat = ""  # What a reader of its accuracy should know; shown under the table.
 
     @classmethod

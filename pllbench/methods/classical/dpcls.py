@@ -37,6 +37,7 @@ class DPCLS(KernelRegressionMethod):
         "Jia, Yang and Dong. Partial label learning with dissimilarity propagation guided candidate label shrinkage. "
         "NeurIPS 2023."
     )
+    developed_on = ("lost",)
     settings_type = DPCLSSettings
     settings: DPCLSSettings
     search = {

@@ -20,6 +20,7 @@ class IPAL(ClassicalMethod):
     name = "ipal"
     title = "IPAL"
     citation = "Zhang and Yu. Solving the partial label learning problem: an instance-based approach. IJCAI 2015."
+    model_kind = "neighbours"
     settings_type = IPALSettings
     settings: IPALSettings
     search = {"neighbours": [5, 10, 15, 20, 30], "propagation": [0.5, 0.8, 0.95, 0.99]}

@@ -10,6 +10,7 @@ from pllbench.methods.classical.label_sets import project_onto_simplex
 class KernelRegressionMethod(ClassicalMethod):
     """A method that predicts with the last regression that `_regress` made. Its `fit` sets `_recovered`."""
 
+    model_kind = "kernel"
     _recovered: np.ndarray
 
     @classmethod

@@ -25,3 +25,8 @@ def project_onto_simplex(values: np.ndarray, candidates: np.ndarray) -> np.ndarr
     # These thresholds rise while the next entry still exceeds them and fall afterwards, so the largest is the one.
     thresholds = (descending.cumsum(axis=1) - 1) / np.arange(1, values.shape[1] + 1)
     return np.maximum(masked - thresholds.max(axis=1, keepdims=True), 0)
+
+
+def within_candidates(probabilities: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+    """Return each row's distribution on its candidates. It is uniform where none of them has any probability."""
+    return normalise_rows(np.where(candidates, np.maximum(probabilities, 1e-300), 0))

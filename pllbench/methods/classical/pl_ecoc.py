@@ -31,6 +31,7 @@ class PLECOC(ClassicalMethod):
     title = "PL-ECOC"
     citation = "Zhang, Yu and Tang. Disambiguation-free partial label learning. IEEE TKDE 29(10), 2017."
     version = 2
+    model_kind = "kernel"
     settings_type = PLECOCSettings
     settings: PLECOCSettings
     search = {"cost": LogUniform(low=0.3, high=100)}

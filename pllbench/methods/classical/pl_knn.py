@@ -20,6 +20,7 @@ class PLKNN(ClassicalMethod):
     citation = (
         "Hüllermeier and Beringer. Learning from ambiguously labeled examples. Intelligent Data Analysis 10(5), 2006."
     )
+    model_kind = "neighbours"
     settings_type = PLKNNSettings
     settings: PLKNNSettings
     search = {"neighbours": [*range(1, 13), 14, 16, 20, 25, 30, 40, 50, 70]}

@@ -39,6 +39,7 @@ class PLSVM(LinearMethod):
     name = "pl-svm"
     title = "PL-SVM"
     citation = "Nguyen and Caruana. Classification with partial labels. KDD 2008."
+    model_kind = "linear"
     settings_type = PLSVMSettings
     settings: PLSVMSettings
     search = {"regularisation": LogUniform(low=1e-4, high=3)}

@@ -18,6 +18,7 @@ from pllbench.methods.classical.gaussian_graph import gaussian_graph
 from pllbench.methods.classical.ipal import IPAL
 from pllbench.methods.classical.label_sets import normalise_rows, softmax_rows
 from pllbench.methods.classical.memory import require_memory
+from pllbench.methods.classical.pieces import keep_pieces, with_pieces
 from pllbench.methods.classical.pl_aggd import PLAGGD
 from pllbench.methods.classical.pl_knn import PLKNN
 from pllbench.methods.classical.pl_svm import PLSVM
@@ -29,7 +30,6 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 LEARNERS: dict[str, type[ClassicalMethod]] = {each.name: each for each in (PLKNN, PLSVM, IPAL, SURE, CLPL, PLAGGD)}
-PIECE = "learner."  # Starts the names under which PLDA keeps its learner's attributes.
 NORM_CHANGE = 0.01  # The rounds end once ‖F‖ moves less.
 LEAST_WEIGHT = 1e-12  # Of a candidate in a prototype, so that a label that loses all confidence keeps one.
 
@@ -53,6 +53,7 @@ class PLDA(ClassicalMethod):
     settings: PLDASettings
     search = {"neighbours": [3, 5, 10, 20], "compactness": LogUniform(low=1e-3, high=10)}
     relative_cost = 2.5
+    model_kind = "wrapper"
 
     @classmethod
     def memory_needed(cls, examples: int, features: int, classes: int) -> int:
@@ -66,8 +67,7 @@ class PLDA(ClassicalMethod):
         self._confidence, self._prototypes = disambiguate(features, candidates, graph, settings)
         learner.fit(self._augmented_training_rows(), candidates)
         self.details = learner.details
-        # A model file holds arrays and numbers but no objects, so the learner is kept in pieces.
-        vars(self).update({PIECE + key: value for key, value in vars(learner).items() if key.startswith("_")})
+        keep_pieces(self, "learner", learner)
 
     def predict(self, features: np.ndarray) -> np.ndarray:
         return self._learner().predict(self.augmented(features))
@@ -92,9 +92,7 @@ class PLDA(ClassicalMethod):
         """Rebuild the learner, with whatever it has learnt so far."""
         method = LEARNERS[self.settings.learner]
         shared = self.settings.model_dump(include={"neighbours"} & method.settings_type.model_fields.keys())
-        learner = method(method.settings_type(**shared), self.seed)
-        vars(learner).update({key.removeprefix(PIECE): vars(self)[key] for key in vars(self) if key.startswith(PIECE)})
-        return learner
+        return with_pieces(self, "learner", method(method.settings_type(**shared), self.seed))
 
     def _augmented_training_rows(self) -> np.ndarray:
         return np.hstack([self._features, self._confidence @ self._prototypes])

@@ -33,7 +33,10 @@ class CLSP(PRODEN):
         "He, Wang, Yang, Feng. Candidate Label Set Pruning: A Data-centric Perspective for Deep Partial-label "
         "Learning. ICLR 2024."
     )
-    note = "CLSP prunes the sets for PRODEN. On images it uses its own network's features, not a pretrained one's."
+    note = (
+        "CLSP is PRODEN after a pruning of the sets that is meant for pretrained features. "
+        "Here it compares the rows as they are, or on images its own network's features."
+    )
     settings_type = CLSPSettings
     settings: CLSPSettings
     search = {"neighbours": [5, 50], "pruned_share": [0.1, 0.2, 0.4, 0.6]}

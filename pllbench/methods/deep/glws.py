@@ -1,6 +1,6 @@
 """GLWS: push down the non-candidates, and fit every view to the weak view's posterior over the candidates.
 
-As in the authors' settings, only CIFAR-10 and Fashion-MNIST have the balancing term. Their clipping is `clip_norm=1`.
+The balancing term is on for the data sets that the authors have settings for. Their clipping is `clip_norm=1`.
 """
 
 from typing import Any
@@ -33,7 +33,7 @@ class GLWS(DeepMethod):
 
     @classmethod
     def presets(cls, dataset: str, images: bool, candidates: str) -> dict[str, Any]:
-        return {"balance_weight": 0.1} if dataset in ("cifar10", "fmnist") else {}
+        return {"balance_weight": 0.1} if dataset in ("mnist", "fmnist", "cifar10", "cifar100") else {}
 
     def step(self, network: nn.Module, batch: Batch) -> Step:
         logits = on_each_view(network, batch)

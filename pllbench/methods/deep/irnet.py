@@ -41,7 +41,7 @@ class IRNet(PiCO):
 
     @classmethod
     def presets(cls, dataset: str, images: bool, candidates: str) -> dict[str, Any]:
-        return {"margin": 0.002} if dataset == "cifar100" else {}
+        return {"margin": 0.002, "forward_weight": 1.0, "reverse_weight": 0.0} if dataset == "cifar100" else {}
 
     def initial_state(self, candidates: Tensor) -> State:
         return super().initial_state(candidates) | {"sets": candidates.clone()}

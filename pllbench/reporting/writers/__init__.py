@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from pllbench.reporting.report import Report
 from pllbench.reporting.writers.csv import write_csv
+from pllbench.reporting.writers.html import write_html
 from pllbench.reporting.writers.json import write_json
 from pllbench.reporting.writers.latex import write_latex
 from pllbench.reporting.writers.markdown import write_markdown
@@ -14,4 +15,5 @@ WRITERS: dict[str, tuple[str, Callable[[Report], str]]] = {
     "latex": ("report.tex", write_latex),
     "csv": ("report.csv", write_csv),
     "json": ("report.json", write_json),
+    "html": ("report.html", write_html),
 }

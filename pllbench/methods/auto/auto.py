@@ -1,0 +1,157 @@
+"""Auto: a weighted mean of a few kernel, neighbour, tree and network models, chosen by held-out covering rate.
+
+Every member is fitted on the inner folds that a search would use. The weights come from greedy selection with
+replacement, averaged over resamples of the held-out rows. Members with any weight are then fitted on all rows.
+"""
+
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+from pydantic import Field
+
+from pllbench.data.splits import validation_folds, validation_splits
+from pllbench.methods.auto.network import Network
+from pllbench.methods.auto.probabilistic import ProbabilisticMethod
+from pllbench.methods.auto.trees import Trees
+from pllbench.methods.base import NotApplicable, Settings
+from pllbench.methods.classical.contract import ClassicalMethod
+from pllbench.methods.classical.ipal import IPAL
+from pllbench.methods.classical.kernel_regression import KernelRegressionMethod
+from pllbench.methods.classical.label_sets import within_candidates
+from pllbench.methods.classical.memory import require_memory
+from pllbench.methods.classical.pieces import keep_pieces, with_pieces
+from pllbench.methods.classical.pl_aggd import PLAGGD
+from pllbench.methods.classical.sure import SURE
+
+INNER_FOLDS = 3
+RESAMPLES, PICKS = 10, 8
+MOST_KERNEL_ROWS = 10_000  # A fixed limit, so that the portfolio does not depend on the machine's memory.
+
+
+class Member(NamedTuple):
+    method: type[ClassicalMethod]
+    settings: dict[str, Any] = {}
+
+
+# Chosen on validation rows of the sets in `developed_on`. Any change needs a new `version`.
+PORTFOLIO = {
+    "sure": Member(SURE),
+    "sure-small-ridge": Member(SURE, {"regularisation": 0.005, "sharpening": 0.1}),
+    "pl-aggd": Member(PLAGGD),
+    "ipal": Member(IPAL),
+    "trees": Member(Trees),
+    "trees-revised": Member(Trees, {"revised": True}),
+    "cc-linear": Member(Network, {"loss": "cc", "weight_decay": 1e-3}),
+    "proden-linear": Member(Network, {"weight_decay": 0.05}),
+    "proden-linear-dropout": Member(Network, {"weight_decay": 0.01, "input_dropout": 0.2}),
+    "proden-mlp": Member(Network, {"backbone": "mlp", "weight_decay": 1e-4}),
+    "proden-mlp-dropout": Member(Network, {"backbone": "mlp", "weight_decay": 1e-3, "input_dropout": 0.1}),
+}
+
+
+class AutoSettings(Settings):
+    steps: int = Field(default=1000, ge=1, description="of each network's training, which has ten epochs at least")
+    trees: int = Field(default=100, ge=1, description="in each member that has trees")
+
+
+class Auto(ProbabilisticMethod):
+    name = "auto"
+    title = "Auto"
+    citation = "Caruana, Niculescu-Mizil, Crew and Ksikes. Ensemble selection from libraries of models. ICML 2004."
+    note = (
+        f"Auto is pllbench's own ensemble of {len(PORTFOLIO)} fixed models. In place of a search, it weighs them by "
+        "their covering rate on held-out training rows."
+    )
+    version = 1 + sum(each.version - 1 for each in {member.method for member in PORTFOLIO.values()})
+    developed_on = ("lost", "msrcv2", "birdsong", "fgnet")
+    model_kind = "ensemble"
+    holds_out_rows = True
+    settings_type = AutoSettings
+    settings: AutoSettings
+
+    @classmethod
+    def memory_needed(cls, examples: int, features: int, classes: int) -> int:
+        needs = [each.method.memory_needed(examples, features, classes) for each in portfolio(examples).values()]
+        return max(needs) + Trees.memory_needed(examples, features, classes)  # Fitted trees wait for the other fits.
+
+    @classmethod
+    def seconds_needed(cls, examples: int, features: int, classes: int) -> float:
+        folds, used = validation_folds(examples, INNER_FOLDS)
+        return sum(
+            each.method.relative_cost * each.method.seconds_needed(rows, features, classes)
+            for each in portfolio(examples).values()
+            for rows in [examples, *[examples - examples // folds] * used]
+        )
+
+    def fit(self, features: np.ndarray, candidates: np.ndarray, groups: np.ndarray | None = None) -> None:
+        if len(features) < 2:
+            raise NotApplicable("it needs two rows, one to train on and one to hold out")
+        require_memory(self.memory_needed(len(features), features.shape[1], candidates.shape[1]))
+        rows, probabilities = self.held_out_probabilities(features, candidates, groups)
+        stacked, sets = np.stack([*probabilities.values()]), candidates[rows]
+        weights = ensemble_weights(stacked, sets, np.random.default_rng(self.seed))
+        chosen = {name: float(weight) for name, weight in zip(probabilities, weights, strict=True) if weight}
+        self._members, self._weights = np.array([*chosen]), np.array([*chosen.values()])
+        beliefs = np.zeros(candidates.shape)
+        for name, weight in chosen.items():
+            (member := self._member(name)).fit(features, candidates)
+            beliefs += weight * cast(np.ndarray, member.training_probabilities(features))
+            keep_pieces(self, name, member)
+        self._confidence = within_candidates(beliefs, candidates)
+        self.details = {
+            "weights": dict(sorted(chosen.items(), key=lambda item: -item[1])),
+            "covering_rate": float(covered(np.tensordot(weights, stacked, 1), sets).mean()),
+            "member_covering_rates": dict(zip(probabilities, covered(stacked, sets).mean(1).tolist(), strict=True)),
+            "validation_rows": len(rows),
+        }
+
+    def probabilities(self, features: np.ndarray) -> np.ndarray:
+        members = (with_pieces(self, name, self._member(name)) for name in self._members)
+        return np.tensordot(self._weights, np.array([member.probabilities(features) for member in members]), 1)
+
+    def held_out_probabilities(
+        self, features: np.ndarray, candidates: np.ndarray, groups: np.ndarray | None = None
+    ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """Return the rows that the inner folds hold out, and each member's probabilities for them."""
+        splits, found = validation_splits(len(features), INNER_FOLDS, self.seed, groups=groups), {}
+        for name in portfolio(len(features)):
+            parts = []
+            for kept, held in splits:
+                (member := self._member(name)).fit(features[kept], candidates[kept])
+                parts.append(cast(np.ndarray, member.probabilities(features[held])))
+            found[name] = np.concatenate(parts)
+        return np.concatenate([split.test for split in splits]), found
+
+    def _member(self, name: str) -> ClassicalMethod:
+        method, settings = PORTFOLIO[name]
+        shared = self.settings.model_dump(include=set(method.settings_type.model_fields))
+        return method(method.settings_type(**settings, **shared), self.seed)
+
+
+def portfolio(examples: int) -> dict[str, Member]:
+    """Return the members for a training set of that size."""
+    return {
+        name: member
+        for name, member in PORTFOLIO.items()
+        if examples <= MOST_KERNEL_ROWS or not issubclass(member.method, KernelRegressionMethod)
+    }
+
+
+def covered(scores: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+    """Tell for each row of the scores (..., n, q) whether its best label is a candidate."""
+    return candidates[np.arange(len(candidates)), scores.argmax(axis=-1)]
+
+
+def ensemble_weights(probabilities: np.ndarray, candidates: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Return a weight for each member, from their probabilities (members, n, q) for held-out rows."""
+    picks = np.zeros(len(probabilities))
+    for _ in range(RESAMPLES):
+        rows = random.integers(len(candidates), size=len(candidates))
+        sample, sets = probabilities[:, rows], candidates[rows]
+        total = np.zeros(sets.shape)
+        for _ in range(PICKS):
+            # The fraction breaks ties at random, or the first member would take them all.
+            best = (covered(total + sample, sets).sum(axis=1) + random.random(len(picks))).argmax()
+            total += sample[best]
+            picks[best] += 1
+    return picks / picks.sum()

@@ -1,0 +1,88 @@
+"""Average ranks with their bootstrap intervals, and rank against time with the frontier."""
+
+from typing import Any
+
+from matplotlib.artist import Artist
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import LogFormatter, MaxNLocator, StrMethodFormatter
+
+from pllbench.reporting.figures.canvas import finish, new_figure, plain
+from pllbench.reporting.figures.request import Drawings, FigureRequest, NotDrawable, by_extending
+from pllbench.reporting.figures.series import COLOURS, MARKERS, label, mark_notes
+from pllbench.reporting.leaderboard.board import Board, boards
+from pllbench.reporting.leaderboard.tables import TIME_REMARK, interval_remarks, ranking_notes, time_notes, verdict
+from pllbench.reporting.phrases import grouped
+
+LINE = 0.115  # Inches.
+MOST_NAMED = 12  # Beyond that, only the frontier's points have names.
+METHOD_ID = "method:"  # Starts the id of each artist that stands for one method.
+
+
+def draw(request: FigureRequest) -> Drawings:
+    board = boards(request.report)[0]
+    if len(board.places) < 2 or len(board.ranks_by_dataset) < 2:
+        lack = "It needs two comparators that are complete on two data sets."
+        raise NotDrawable(" ".join([lack, *board.ranking.notes, by_extending("--datasets NAME...")]))
+    notes, entries = [*ranking_notes(board), *mark_notes(board.report, board.ranking.scores)], legend(board)
+    yield "leaderboard-ranks", finish(rank_figure(board), [verdict(board), *interval_remarks(board), *notes], entries)
+    if board.timed:
+        remarks = ["The line joins the methods that no other beats in both time and rank.", TIME_REMARK]
+        yield "leaderboard-time", finish(time_figure(board), [*remarks, *time_notes(board), *notes], entries)
+
+
+def rank_figure(board: Board) -> Figure:
+    names = [_name(board, place.method) for place in board.places]
+    lines = max(len(name.splitlines()) for name in names)
+    figure = new_figure("Average ranks with their intervals", 0.55 + LINE * lines * len(names))
+    axes = figure.subplots()
+    for row, place in enumerate(board.places):
+        style = _style(board, place.method) | {"gid": METHOD_ID + place.method}
+        low, high = place.interval or (place.rank, place.rank)
+        axes.plot([low, place.rank, high], [row] * 3, markevery=[1], **style)
+    axes.set_yticks(range(len(names)), names, size=6.5)
+    for tick, place in zip(axes.get_yticklabels(), board.places, strict=True):
+        tick.set_gid(METHOD_ID + place.method)
+    axes.set(xlim=(0.5, len(names) + 0.5), ylim=(len(names) - 0.4, -0.6), xlabel="Average rank (1 is the best)")
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    axes.tick_params(axis="x", labeltop=len(names) > MOST_NAMED)
+    axes.tick_params(axis="y", length=0)
+    axes.grid(color="0.92", linewidth=0.5)
+    return figure
+
+
+def time_figure(board: Board) -> Figure:
+    figure = new_figure("Average rank against time", 2.8)
+    axes = figure.subplots()
+    points = {place: (place.seconds, place.rank) for place in board.places if place.seconds}
+    frontier = sorted(point for place, point in points.items() if place.on_frontier)
+    axes.step(*zip(*frontier, strict=True), where="post", color="0.6", zorder=1)
+    axes.set(xscale="log", xlabel="Seconds for one run", ylabel="Average rank (1 is the best)")
+    for place, point in points.items():
+        gid = METHOD_ID + place.method
+        axes.plot(*point, linestyle="", gid=gid, **_style(board, place.method))
+        if place.on_frontier or len(points) <= MOST_NAMED:
+            above: dict[str, Any] = {"textcoords": "offset points", "ha": "right", "va": "bottom", "size": 6.5}
+            axes.annotate(_name(board, place.method), point, (-1, 2), gid=gid, **above)
+    axes.margins(x=0.2)
+    axes.set_ylim(1.04 * len(board.places) + 0.2, 0.8 - 0.06 * len(board.places))
+    axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+    axes.xaxis.set_minor_formatter(LogFormatter())  # The default one writes formulas, which these figures do not parse.
+    axes.yaxis.set_major_locator(MaxNLocator(6, integer=True))
+    return figure
+
+
+def legend(board: Board) -> list[tuple[Artist, str]]:
+    kinds = grouped(board.ranking.scores, lambda score: score.cell.kind)
+    return [(Line2D([], [], linestyle="", **_style(board, own[0].cell.method)), kind) for kind, own in kinds.items()]
+
+
+def _style(board: Board, method: str) -> dict[str, Any]:
+    """Return the style of a method's kind, which is the same on every board of an experiment."""
+    kinds = list(dict.fromkeys(cell.kind for cell in board.report.experiment.cells))
+    index = kinds.index(board.scores[method][0].cell.kind)
+    return {"color": COLOURS[index % len(COLOURS)], "marker": f"o{MARKERS}"[index % len(MARKERS)]}
+
+
+def _name(board: Board, method: str) -> str:
+    return plain(label(board.report.titles[method], board.scores[method]), 24)

@@ -1,0 +1,1 @@
+"""Which method is best over several data sets, how sure that is, and what it costs."""

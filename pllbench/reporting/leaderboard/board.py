@@ -1,0 +1,150 @@
+"""The figures of a leaderboard: ranks with their intervals, win rates and times, for one choice of data sets."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+
+from pllbench.candidates.setting import NATURAL
+from pllbench.reporting.frame import Score
+from pllbench.reporting.metrics import TIME
+from pllbench.reporting.notes import clock
+from pllbench.reporting.phrases import grouped
+from pllbench.reporting.ranks import Ranking, rank_methods
+from pllbench.reporting.report import Report, comparators
+from pllbench.reporting.statistics import bootstrap_ranks, sign_test
+
+
+class Place(NamedTuple):
+    """A ranked method's line. With one data set there is nothing to resample, and so no interval."""
+
+    method: str
+    rank: float
+    interval: tuple[float, float] | None
+    first_share: float | None  # Of the resamples, those in which it has the best rank.
+    win_rate: float | None  # The mean of those against each other method.
+    seconds: float | None
+    on_frontier: bool  # No method is both faster and better.
+
+
+class Lead(NamedTuple):
+    """The data sets on which the first method ranks ahead of the second and behind it, with the sign test."""
+
+    ahead: int
+    behind: int
+    p_value: float
+
+
+@dataclass(frozen=True)
+class Board:
+    title: str
+    report: Report
+
+    @cached_property
+    def scores(self) -> dict[str, list[Score]]:
+        return self.report.by_method(comparators(self.report.scores))
+
+    @cached_property
+    def ranking(self) -> Ranking:
+        """Rank the methods that have every block, so that one which declines a data set takes it from no other.
+
+        If no two have, the incomplete blocks are left out instead.
+        """
+        begun = {score.block for own in self.scores.values() for score in own if score.measured}
+        complete = [name for name, own in self.scores.items() if begun <= {s.block for s in own if s.status == "ok"}]
+        return rank_methods(replace(self.report, methods=complete) if len(complete) > 1 else self.report)
+
+    @cached_property
+    def ranks_by_dataset(self) -> list[np.ndarray]:
+        """Return for each data set the ranks (blocks × methods), with the best method first."""
+        blocks, methods = self.ranking.blocks, self.ranking.averages
+        return [
+            np.array([[blocks[block][method] for method in methods] for block in own])
+            for own in grouped(blocks, lambda block: block[0]).values()
+        ]
+
+    @cached_property
+    def win_rates(self) -> np.ndarray:
+        """Return the share of blocks in which a row's method beats a column's. A tie counts half."""
+        if not self.ranks_by_dataset:
+            return np.empty((0, 0))
+        ranks = np.concatenate(self.ranks_by_dataset)
+        return (1 + np.sign(ranks[:, None, :] - ranks[:, :, None]).mean(axis=0)) / 2
+
+    @cached_property
+    def lead(self) -> Lead | None:
+        if len(self.ranking.averages) < 2:
+            return None
+        gaps = [(ranks[:, 1] - ranks[:, 0]).sum() for ranks in self.ranks_by_dataset]
+        ahead, behind = sum(bool(gap > 0) for gap in gaps), sum(bool(gap < 0) for gap in gaps)
+        return Lead(ahead, behind, sign_test(ahead, behind))
+
+    @cached_property
+    def timed(self) -> dict[str, list[Score]]:
+        """Return the times of the ranked cells."""
+        scores = (replace(score, metric=TIME) for score in self.ranking.scores)
+        return self.report.by_method(score for score in scores if score.measured)
+
+    @cached_property
+    def comparable_times(self) -> list[str]:
+        """Return the methods that were timed as most were: by the same clock, and all here or all before shipping."""
+        ways = {
+            method: frozenset((bool(score.shipped_by), clock(score)) for score in own)
+            for method, own in self.timed.items()
+        }
+        usual = Counter(ways.values()).most_common(1)
+        return [method for method, way in ways.items() if way == usual[0][0]]
+
+    @cached_property
+    def places(self) -> list[Place]:
+        """Return the ranked methods, the best first."""
+        ranks, places = self.ranking.averages, []
+        seconds = {method: fmean(each for s in own for each in s.values) for method, own in self.timed.items()}
+        frontier = _frontier({method: (seconds[method], ranks[method]) for method in self.comparable_times})
+        resampled = bootstrap_ranks(self.ranks_by_dataset) if len(self.ranks_by_dataset) > 1 else None
+        for index, (method, rank) in enumerate(ranks.items()):
+            interval, first_share = resampled[index] if resampled else (None, None)
+            win_rate = float(np.delete(self.win_rates[index], index).mean()) if len(ranks) > 1 else None
+            places.append(Place(method, rank, interval, first_share, win_rate, seconds.get(method), method in frontier))
+        return places
+
+
+def boards(report: Report) -> list[Board]:
+    """Return the board of all data sets, and those of the real, the synthetic and the untouched ones if they differ."""
+    datasets = report.by_dataset(report.scores)
+    real = [name for name, own in datasets.items() if own[0].cell.candidates == NATURAL]
+    choices = {
+        "All data sets": list(datasets),
+        "Real candidates": real,
+        "Synthetic candidates": [name for name in datasets if name not in real],
+        "Sets that no method was developed on": [name for name, own in datasets.items() if not _developed(own)],
+    }
+    return [
+        Board(title, replace(report, datasets=names))
+        for index, (title, names) in enumerate(choices.items())
+        if index == 0 or 0 < len(names) < len(datasets)
+    ]
+
+
+def single_boards(report: Report) -> list[Board]:
+    """Return a board for each data set, if there are several."""
+    datasets = report.by_dataset(report.scores)
+    singles = (Board(own[0].data.title, replace(report, datasets=[name])) for name, own in datasets.items())
+    return list(singles) if len(datasets) > 1 else []
+
+
+def _developed(scores: Sequence[Score]) -> bool:
+    return any(score.is_on_development_set for score in scores)
+
+
+def _frontier(points: dict[str, tuple[float, float]]) -> set[str]:
+    """Return the names of the points that no other matches in both numbers and undercuts in one."""
+    return {
+        name
+        for name, point in points.items()
+        if not any(other != point and other[0] <= point[0] and other[1] <= point[1] for other in points.values())
+    }
