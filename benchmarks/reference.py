@@ -17,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.leaderboard import EXPERIMENT, PAGE, complete_methods, leaderboard
+from benchmarks.leaderboard import PAGE, leaderboard
 from pllbench.data.splits import fixed_split, with_fewer_rows
 from pllbench.data.store import DataStore
 from pllbench.errors import InputError
@@ -48,12 +48,16 @@ def tables(folder: Path = FOLDER) -> dict[str, dict]:
     return tomllib.loads((folder / "tables.toml").read_text(encoding="utf-8"))
 
 
+def formats(table: dict) -> tuple[str, ...]:
+    return (*FORMATS, "html") if table.get("leaderboard") else FORMATS
+
+
 def restore(folder: Path) -> None:
     files = _committed(folder)
     for name in (name for name in files if not (RUNS.root / name).exists()):
         with atomic_file(RUNS.root / name) as file:
             file.write(files[name])
-    for trial in _generated_trials(folder.name):
+    for trial in _generated_trials(folder.name) if (folder / ARCHIVE).exists() else ():
         if false_candidates := files.get(false_candidates_name(trial.key)):
             stored_arrays(trial_path(RUNS.root, trial.key), partial(_whole_trial, trial, false_candidates))
 
@@ -107,11 +111,11 @@ def write_tables(name: str, runs: RunStore, figures: list[str]) -> None:
     folder = FOLDER / name
     where = ("--name", folder.name, "--runs-dir", runs.root)
     with tempfile.TemporaryDirectory() as out:  # A checkout has no ledger that would let pllbench replace the files.
-        for output in FORMATS:
+        for output in formats(tables()[name]):
             _pllbench("report", tables()[name].get("report", ""), *where, "--out", out, "--format", output)
-        if name == EXPERIMENT:
-            write_text(folder / PAGE, leaderboard(runs))
-            figures = [*figures, shlex.join(["--figures", RANKS, "--methods", *complete_methods(runs)])]
+        if tables()[name].get("leaderboard"):
+            write_text(folder / PAGE, leaderboard(runs, folder.name))
+            figures = [*figures, "--figures leaderboard"]
         for arguments in figures:
             _pllbench("plot", arguments, *where, "--out", out)
         for path in (path for pattern in GENERATED for path in Path(out).glob(pattern)):
@@ -170,8 +174,7 @@ def main() -> None:
         if options.batch:
             save_batch(folder)
             continue
-        if (folder / ARCHIVE).exists():
-            restore(folder)
+        restore(folder)
         for arguments in () if options.save_only else commands.get("embed", []):
             _pllbench("embed", arguments)
         for arguments in () if options.save_only else commands["run"]:

@@ -61,8 +61,8 @@ def sign_test(wins: int, losses: int) -> float:
     return min(1.0, 2 * float(bdtr(min(wins, losses), wins + losses, 0.5)))
 
 
-def bootstrap_ranks(by_dataset: Sequence[np.ndarray]) -> list[tuple[tuple[float, float], float]]:
-    """Return for each method the interval of its average rank, and the share of resamples that it leads.
+def rank_intervals(by_dataset: Sequence[np.ndarray]) -> list[tuple[float, float]]:
+    """Return the bootstrap interval of each method's average rank.
 
     Each data set has its ranks (blocks × methods), which are resampled together. Plain percentiles are too narrow for
     a dozen data sets, so they are expanded as in Hesterberg (2015).
@@ -72,7 +72,4 @@ def bootstrap_ranks(by_dataset: Sequence[np.ndarray]) -> list[tuple[tuple[float,
     sums, blocks = np.array([ranks.sum(axis=0) for ranks in by_dataset]), [len(ranks) for ranks in by_dataset]
     averages = draws @ sums / (draws @ blocks)[:, None]
     tail = ndtr(math.sqrt(count / (count - 1)) * stdtrit(count - 1, LEVEL / 2))
-    lows, highs = np.quantile(averages, [tail, 1 - tail], axis=0).tolist()
-    leads = averages == averages.min(axis=1, keepdims=True)
-    shares = (leads / leads.sum(axis=1, keepdims=True)).mean(axis=0).tolist()
-    return list(zip(zip(lows, highs, strict=True), shares, strict=True))
+    return list(zip(*np.quantile(averages, [tail, 1 - tail], axis=0).tolist(), strict=True))

@@ -38,11 +38,11 @@ class Trees(ProbabilisticMethod):
         equal = normalise_rows(candidates)
         self._confidence = within_candidates(self._held_out_votes(features, equal, random), candidates)
         self._targets = self._confidence if self.settings.revised else equal
-        splits, self._roots = [], np.zeros(self.settings.trees + 1, np.int64)
+        splits, self._roots = [], np.zeros(self.settings.trees + 1, np.int32)
         for number in range(self.settings.trees):
             tree, root = _grow(features, self._targets, 1, random).tree_, self._roots[number]
             children = np.column_stack([tree.children_left, tree.children_right])
-            splits.append((tree.feature.copy(), tree.threshold.copy(), root + children))
+            splits.append((tree.feature.astype(np.int32), tree.threshold.copy(), root + children.astype(np.int32)))
             self._roots[number + 1] = root + tree.node_count
         self._columns, self._thresholds, self._children = map(np.concatenate, zip(*splits, strict=True))
         self._training_leaves = self._leaves(features)

@@ -1,8 +1,10 @@
 """Average ranks with their bootstrap intervals, and rank against time with the frontier."""
 
+import math
 from typing import Any
 
 from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogFormatter, MaxNLocator, StrMethodFormatter
@@ -10,11 +12,12 @@ from matplotlib.ticker import LogFormatter, MaxNLocator, StrMethodFormatter
 from pllbench.reporting.figures.canvas import finish, new_figure, plain
 from pllbench.reporting.figures.request import Drawings, FigureRequest, NotDrawable, by_extending
 from pllbench.reporting.figures.series import COLOURS, MARKERS, label, mark_notes
-from pllbench.reporting.leaderboard.board import Board, boards
+from pllbench.reporting.leaderboard.board import Board, Place, boards
 from pllbench.reporting.leaderboard.tables import TIME_REMARK, interval_remarks, ranking_notes, time_notes, verdict
 from pllbench.reporting.phrases import grouped
 
 LINE = 0.115  # Inches.
+NAME_HEIGHT = 0.05  # As a share of the axis of ranks.
 MOST_NAMED = 12  # Beyond that, only the frontier's points have names.
 METHOD_ID = "method:"  # Starts the id of each artist that stands for one method.
 
@@ -44,7 +47,7 @@ def rank_figure(board: Board) -> Figure:
     for tick, place in zip(axes.get_yticklabels(), board.places, strict=True):
         tick.set_gid(METHOD_ID + place.method)
     axes.set(xlim=(0.5, len(names) + 0.5), ylim=(len(names) - 0.4, -0.6), xlabel="Average rank (1 is the best)")
-    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    axes.set_xticks(_ticks(len(names)))
     axes.tick_params(axis="x", labeltop=len(names) > MOST_NAMED)
     axes.tick_params(axis="y", length=0)
     axes.grid(color="0.92", linewidth=0.5)
@@ -59,22 +62,44 @@ def time_figure(board: Board) -> Figure:
     axes.step(*zip(*frontier, strict=True), where="post", color="0.6", zorder=1)
     axes.set(xscale="log", xlabel="Seconds for one run", ylabel="Average rank (1 is the best)")
     for place, point in points.items():
-        gid = METHOD_ID + place.method
-        axes.plot(*point, linestyle="", gid=gid, **_style(board, place.method))
-        if place.on_frontier or len(points) <= MOST_NAMED:
-            above: dict[str, Any] = {"textcoords": "offset points", "ha": "right", "va": "bottom", "size": 6.5}
-            axes.annotate(_name(board, place.method), point, (-1, 2), gid=gid, **above)
-    axes.margins(x=0.2)
-    axes.set_ylim(1.04 * len(board.places) + 0.2, 0.8 - 0.06 * len(board.places))
+        axes.plot(*point, linestyle="", gid=METHOD_ID + place.method, **_style(board, place.method))
+    _name_points(axes, board, [place for place in points if place.on_frontier], side=-1)
+    if len(points) <= MOST_NAMED:
+        _name_points(axes, board, [place for place in points if not place.on_frontier], side=1)
+    axes.margins(x=0.25)
+    axes.set_ylim(1.06 * len(board.places) + 0.2, 0.8 - 0.08 * len(board.places))
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
     axes.xaxis.set_minor_formatter(LogFormatter())  # The default one writes formulas, which these figures do not parse.
-    axes.yaxis.set_major_locator(MaxNLocator(6, integer=True))
+    axes.set_yticks(_ticks(len(board.places)))
     return figure
 
 
 def legend(board: Board) -> list[tuple[Artist, str]]:
     kinds = grouped(board.ranking.scores, lambda score: score.cell.kind)
     return [(Line2D([], [], linestyle="", **_style(board, own[0].cell.method)), kind) for kind, own in kinds.items()]
+
+
+def _name_points(axes: Axes, board: Board, places: list[Place], side: int) -> None:
+    """Write names to the upper left (-1) or the lower right (1) of their points, each clear of the one before."""
+    line, last = NAME_HEIGHT * (len(board.places) + 1), -side * math.inf
+    for place in sorted(places, key=lambda place: side * place.rank):
+        assert place.seconds
+        last = side * max(side * place.rank + line / 2, side * last + line)
+        axes.annotate(
+            _name(board, place.method),
+            (place.seconds, place.rank),
+            (6 * side, last),
+            textcoords=("offset points", "data"),
+            ha="left" if side > 0 else "right",
+            va="center",
+            size=6.5,
+            gid=METHOD_ID + place.method,
+            arrowprops={"arrowstyle": "-", "color": "0.7", "linewidth": 0.4, "shrinkA": 0, "relpos": (side < 0, 0.5)},
+        )
+
+
+def _ticks(methods: int) -> list[float]:
+    return [1, *(tick for tick in MaxNLocator(6, integer=True).tick_values(1, methods) if 1 < tick <= methods)]
 
 
 def _style(board: Board, method: str) -> dict[str, Any]:

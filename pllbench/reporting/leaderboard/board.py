@@ -16,7 +16,7 @@ from pllbench.reporting.notes import clock
 from pllbench.reporting.phrases import grouped
 from pllbench.reporting.ranks import Ranking, rank_methods
 from pllbench.reporting.report import Report, comparators
-from pllbench.reporting.statistics import bootstrap_ranks, sign_test
+from pllbench.reporting.statistics import rank_intervals, sign_test
 
 
 class Place(NamedTuple):
@@ -25,7 +25,6 @@ class Place(NamedTuple):
     method: str
     rank: float
     interval: tuple[float, float] | None
-    first_share: float | None  # Of the resamples, those in which it has the best rank.
     win_rate: float | None  # The mean of those against each other method.
     seconds: float | None
     on_frontier: bool  # No method is both faster and better.
@@ -105,11 +104,11 @@ class Board:
         ranks, places = self.ranking.averages, []
         seconds = {method: fmean(each for s in own for each in s.values) for method, own in self.timed.items()}
         frontier = _frontier({method: (seconds[method], ranks[method]) for method in self.comparable_times})
-        resampled = bootstrap_ranks(self.ranks_by_dataset) if len(self.ranks_by_dataset) > 1 else None
+        intervals = rank_intervals(self.ranks_by_dataset) if len(self.ranks_by_dataset) > 1 else None
         for index, (method, rank) in enumerate(ranks.items()):
-            interval, first_share = resampled[index] if resampled else (None, None)
+            interval = intervals[index] if intervals else None
             win_rate = float(np.delete(self.win_rates[index], index).mean()) if len(ranks) > 1 else None
-            places.append(Place(method, rank, interval, first_share, win_rate, seconds.get(method), method in frontier))
+            places.append(Place(method, rank, interval, win_rate, seconds.get(method), method in frontier))
         return places
 
 

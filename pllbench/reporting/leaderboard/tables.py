@@ -17,7 +17,6 @@ MOST_MEMBERS = 4
 INTERVAL = f"{1 - LEVEL:.0%} interval"
 TIME_REMARK = "The time is the mean of one run with its search."
 COLUMN_REMARKS = {
-    "First, %": "First is the share of the bootstrap's resamples that a method leads.",
     "Win rate, %": "The win rate is the mean of those against each other method.",
     "Time, s": TIME_REMARK,
 }
@@ -165,7 +164,6 @@ def _figures(board: Board, place: Place) -> dict[str, str]:
     return {
         "Average rank": f"{place.rank:.2f}",
         INTERVAL: "{:.1f}–{:.1f}".format(*place.interval) if place.interval else "",
-        "First, %": "" if place.first_share is None else f"{100 * place.first_share:.0f}",
         "Win rate, %": "" if place.win_rate is None else f"{100 * place.win_rate:.0f}",
         f"{capitalised(metric_title(ranked))}, %": mean,
         "Time, s": _seconds(place.seconds),
