@@ -22,7 +22,7 @@ LOSSES, REVISING, VIEWS, CLASSICAL = KINDS = (
     "Losses",
     "Methods that revise their targets",
     "Methods with several views",
-    "Classical methods",
+    "Classical methods, and the ensemble",
 )
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from benchmarks.leaderboard import EXPERIMENT, PAGE, leaderboard
+from benchmarks.leaderboard import PAGE, leaderboard
 from benchmarks.reference import ARCHIVE, FORMATS, baselines, restore, save, save_batch, tables
 from pllbench.results.archive import SHIPPED, read_archive
 from pllbench.results.store import RunStore
@@ -44,8 +44,8 @@ def test_it_is_rebuilt_from_its_archive(cli, name):
         if file == "report.json":
             rebuilt, committed = (json.loads(text, parse_float=nearly) for text in (rebuilt, committed))
         assert rebuilt == committed, f"Write {name}/{file} anew with `make reference ARGS='--tables-only {name}'`."
-    if name == EXPERIMENT:
-        assert leaderboard(RunStore(Path("runs"))) == (FOLDER / name / PAGE).read_text(encoding="utf-8")
+    if tables(FOLDER)[name].get("leaderboard"):
+        assert leaderboard(RunStore(Path("runs")), name) == (FOLDER / name / PAGE).read_text(encoding="utf-8")
 
 
 def test_the_shipped_baselines_are_the_records_of_the_reference_tables():

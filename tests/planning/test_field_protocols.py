@@ -1,11 +1,17 @@
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from pllbench.data.catalogue import CATALOGUE
+from pllbench.data.store import DataStore
 from pllbench.fitting.method_settings import is_deep
+from pllbench.fitting.search import settings_to_try
 from pllbench.methods.registry import METHODS
+from pllbench.planning.planner import make_plan
 from pllbench.planning.protocol import load_protocol
+from pllbench.planning.request import Request
 from tests.support import records
 
 DEEP = [name for name, method in METHODS.items() if is_deep(method)]
@@ -84,3 +90,36 @@ def test_the_hint_names_sets_that_a_bare_prepare_leaves_out(run):
 def test_a_section_cannot_give_both_lengths(run):
     Path("mine.toml").write_text(f"{SHORT}steps = 5\nepochs = 5\n")
     assert "Keep one" in run("--protocol mine.toml --datasets toy", exit_code=2).stderr
+
+
+@pytest.mark.slow
+def test_the_leaderboard_gives_every_method_its_own_mechanism_and_one_budget(run):
+    runs = (cell[0] for cell in make_plan(Request("leaderboard", datasets=("plain",)), DataStore(Path("data"))).cells)
+    learners = {each.learner.method.name: each.learner for each in runs}
+    assert list(learners) == [*METHODS]
+    assert learners.pop("auto").tuning is None
+    assert {(each.tuning.budget, each.tuning.strategy) for each in learners.values()} == {(20, "halving")}
+    tried = {name: settings_to_try(each.tuning, each.all_settings, seed=0) for name, each in learners.items()}
+    for name in DEEP:
+        backbones = Counter(learners[name].with_values(values).training.backbone for values in tried[name])
+        assert backbones == {"mlp": 20} if name in ("able", "papi", "dirk") else min(backbones.values()) in (9, 10)
+        assert (learners[name].tuning.space["weight_decay"].high, "queue" in tried[name][0]) == (1, False)
+    assert {values["tilt"] for values in tried["htc"]} == {1, 2}
+    assert {values["learner"] for values in tried["plda"]} == {"pl-knn", "ipal", "sure"}
+
+
+def test_the_leaderboard_has_five_runs_on_each_of_thirteen_sets():
+    protocol = load_protocol("leaderboard", str)
+    sections = {name: protocol.section(name, CATALOGUE[name].kind) for name in protocol.datasets}
+    assert len(sections) == 13
+    assert {name: each.trials for name, each in sections.items() if each.trials > 1} == {"music": 5}
+    assert {each.folds for each in sections.values()} == {5}
+    assert sections["italian"].train_examples == 4000
+    assert Counter(str(setting) for each in sections.values() for setting in each.candidates) == {"cour:p=0.7:r=2": 6}
+
+
+def test_the_image_presets_are_their_authors():
+    irnet = METHODS["irnet"].presets("cifar100", True, "flip:0.05")
+    assert (irnet["forward_weight"], irnet["reverse_weight"]) == (1, 0)
+    for dataset in ("mnist", "fmnist", "cifar10", "cifar100"):
+        assert METHODS["glws"].presets(dataset, True, "flip:0.1") == {"balance_weight": 0.1}

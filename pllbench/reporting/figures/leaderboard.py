@@ -40,9 +40,14 @@ def rank_figure(board: Board) -> Figure:
     figure = new_figure("Average ranks with their intervals", 0.55 + LINE * lines * len(names))
     axes = figure.subplots()
     for row, place in enumerate(board.places):
-        style = _style(board, place.method) | {"gid": METHOD_ID + place.method}
         low, high = place.interval or (place.rank, place.rank)
-        axes.plot([low, place.rank, high], [row] * 3, markevery=[1], **style)
+        axes.plot(
+            [low, place.rank, high],
+            [row] * 3,
+            markevery=[1],
+            gid=METHOD_ID + place.method,
+            **_style(board, place.method),
+        )
     axes.set_yticks(range(len(names)), names, size=6.5)
     for tick, place in zip(axes.get_yticklabels(), board.places, strict=True):
         tick.set_gid(METHOD_ID + place.method)

@@ -1,6 +1,7 @@
 """The methods that are a loss alone, against worked examples and plain loops."""
 
 import itertools
+import math
 
 import pytest
 import torch
@@ -114,3 +115,8 @@ def test_nn_and_ga_match_a_plain_loop_where_a_risk_is_negative(form):
         method = METHODS[name](METHODS[name].settings_type(form=form))
         state = {"prior": method.initial_state(training)["prior"][:5]}
         assert_close(method.loss(logits, batch_of(sets, state)), value)
+
+
+def test_naive_is_cross_entropy_with_equal_weight_on_each_candidate():
+    logits, sets = exact([[0.1, 0.2, 0.7], [0.5, 0.25, 0.25]]).log(), exact([[1, 1, 0], [1, 0, 0]])
+    assert_close(loss_of("naive", {}, logits, sets), -(math.log(0.1 * 0.2) / 2 + math.log(0.5)) / 2)
