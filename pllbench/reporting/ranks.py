@@ -10,6 +10,8 @@ from pllbench.reporting.phrases import block_names, counted, grouped, listed, ro
 from pllbench.reporting.report import Report, comparators
 from pllbench.reporting.statistics import LEVEL, Friedman, friedman_test, ranks_of
 
+DEPENDENT_BLOCKS = "Blocks that share a data set are not independent, so tests overstate the evidence."
+
 
 @dataclass(frozen=True)
 class Ranking:
@@ -57,7 +59,7 @@ def rank_methods(report: Report) -> Ranking:
     for reason, rows in grouped(by_method.values(), _why_unranked).items():
         notes.append(f"Not ranked, {reason}: {listed(row_name(own[0]) for own in rows)}.")
     if len(averages) > 1 and len({dataset for dataset, _ in blocks}) < len(blocks):
-        notes.append("Blocks that share a data set are not independent, so tests overstate the evidence.")
+        notes.append(DEPENDENT_BLOCKS)
     friedman = friedman_test([[*ranks.values()] for ranks in blocks.values()])
     averages = dict(sorted(averages.items(), key=lambda item: item[1]))
     return Ranking(blocks, ranked, averages, friedman, left_out, [m for m in by_method if m not in methods], notes)

@@ -92,6 +92,7 @@ def test_real_synthetic_and_untouched_sets_have_boards_of_their_own(sweep, repor
             ("glass", "r=1", synthetic),
         ):
             sweep.add(method, [correct], dataset=dataset, candidates=candidates, developed_on=["Lost"])
+    assert "It was developed on Lost." in tables.verdict(boards(report_of(sweep))[0])
     found = report_json("--extra", "ranks")["leaderboards"]
     assert [
         (each["datasets"], [place["rank"] for place in each["places"]], each["places"][0]["method"])

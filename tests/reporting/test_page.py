@@ -118,3 +118,13 @@ def test_a_lone_row_gets_its_results_and_no_ranking(sweep, open_page, role):
     text = open_page().locator("body").inner_text()
     assert "There is no ranking" in text
     assert "90.50±0.71" in text
+
+
+def test_a_table_by_data_set_and_method_is_filtered_too(sweep, open_page):
+    for rate in ("0.1", "0.2", "0.3"):
+        sweep.add("cc", [900], candidates=f"flip:{rate}")
+        sweep.add("sure", [800], candidates=f"flip:{rate}", family="classical")
+    page = open_page()
+    page.get_by_label("deep", exact=True).uncheck()
+    cells = page.locator("table.accuracy-flip-0\\.1-onwards tbody tr:visible td").all_inner_texts()
+    assert cells == ["MNIST", "SURE", "80.00", "80.00", "80.00"]

@@ -8,6 +8,7 @@ from pllbench.reporting.frame import Score
 from pllbench.reporting.leaderboard.board import Board, Place
 from pllbench.reporting.notes import caveat, clock_notes, mark_legend, marks_of, metric_remarks, shortfall
 from pllbench.reporting.phrases import block_names, capitalised, counted, grouped, listed, metric_title, row_name
+from pllbench.reporting.ranks import DEPENDENT_BLOCKS
 from pllbench.reporting.report import Report
 from pllbench.reporting.statistics import LEVEL
 from pllbench.reporting.table import BLANK, Column, Entry, Table
@@ -19,6 +20,7 @@ TIME_REMARK = "The time is the mean of one run with its search."
 COLUMN_REMARKS = {
     "Win rate, %": "The win rate is the mean of those against each other method.",
     "Time, s": TIME_REMARK,
+    "Model": "A model's percentage is the share of the runs that ended with it.",
 }
 
 
@@ -33,6 +35,9 @@ def verdict(board: Board) -> str:
     if len(best) > 1:
         return f"{names} share the best average rank {among}, {first.rank:.2f}."
     start = f"{names} has the best average rank {among}, {first.rank:.2f}."
+    own = (score for score in board.scores[first.method] if score.block in board.ranking.blocks)
+    if developed := listed(score.data.title for score in own if score.is_on_development_set):
+        start += f" It was developed on {developed}."
     if datasets == 1:
         return f"{start} One data set cannot show that this holds elsewhere."
     return (
@@ -66,7 +71,8 @@ def ranking_notes(board: Board) -> list[str]:
     considered = {*ranking.averages, *ranking.unranked} if ranking.blocks else board.scores
     if lacking := [row_name(own[0]) for method, own in board.scores.items() if method not in considered]:
         notes.append(f"Not ranked, as a result is lacking or incomplete: {listed(lacking)}.")
-    return notes + ranking.notes
+    # The intervals and the sign test count each data set once.
+    return notes + [note for note in ranking.notes if note != DEPENDENT_BLOCKS]
 
 
 def ranking_table(board: Board) -> Table:
@@ -130,9 +136,7 @@ def methods_table(report: Report) -> Table:
         ]
         for method, own in report.by_method(report.scores).items()
     ]
-    caption = [
-        "A percentage is the share of the runs whose search chose that model, or its mean weight in an ensemble."
-    ]
+    caption = [COLUMN_REMARKS["Model"], "For an ensemble it is a member's mean weight."]
     columns = [*map(Column, ("Method", "Kind", "Model", "Source", "Notes and caveats"))]
     return Table("methods", "The methods", caption, columns, [rows])
 
