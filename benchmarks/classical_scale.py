@@ -21,7 +21,7 @@ from pllbench.methods.classical.pl_svm import PLSVM
 from pllbench.methods.classical.sure import SURE
 
 METHODS: dict[str, type[ClassicalMethod]] = {method.name: method for method in (PLKNN, PLSVM, PLECOC, IPAL, SURE)}
-BUILT_IN_SPECS, FEATURES, CLASSES, MEAN_SET_SIZE = 24_000, 300, 45, 1.19
+ROWS, FEATURES, CLASSES, MEAN_SET_SIZE = 24_000, 300, 45, 1.19
 CLASS_SPREAD = 0.2  # Of the class centres, against noise of 1: the classes overlap, so most rows are support vectors.
 
 
@@ -57,7 +57,7 @@ def one_fold(name: str, rows: int) -> dict[str, float]:
     }
 
 
-def measure(names: Sequence[str] = tuple(METHODS), rows: int = BUILT_IN_SPECS) -> dict[str, Any]:
+def measure(names: Sequence[str] = tuple(METHODS), rows: int = ROWS) -> dict[str, Any]:
     """Return each method's figures by name. Each runs in a fresh process, so that the peak is its own."""
     context = multiprocessing.get_context("forkserver")  # A spawned child would inherit this process's peak.
     figures = {}
@@ -70,9 +70,7 @@ def measure(names: Sequence[str] = tuple(METHODS), rows: int = BUILT_IN_SPECS) -
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("methods", nargs="*", metavar="METHOD", help=f"any of {', '.join(METHODS)} (default: all)")
-    parser.add_argument(
-        "--rows", type=int, default=BUILT_IN_SPECS, help="training and test rows together (default: %(default)s)"
-    )
+    parser.add_argument("--rows", type=int, default=ROWS, help="training and test rows together (default: %(default)s)")
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.methods if name not in METHODS]:
         parser.error(f"unknown method {', '.join(unknown)}; choose from {', '.join(METHODS)}")

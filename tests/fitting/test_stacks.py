@@ -18,8 +18,8 @@ from pllbench.training.hardware import Hardware
 from tests.support import BY_FEATURE, CLASSES, DEEP, METHODS, SHORT_SCHEDULES, Operations, blobs
 
 FEATURES, _, CANDIDATES = blobs(96)
-BUILT_IN_SPECS = np.arange(64)
-LESSON = TrainingData(FEATURES, BUILT_IN_SPECS, CANDIDATES[BUILT_IN_SPECS])
+ROWS = np.arange(64)
+LESSON = TrainingData(FEATURES, ROWS, CANDIDATES[ROWS])
 SHORT = {"epochs": 2, "batch_size": 32, "optimizer": "sgd", "lr": 0.01}
 
 

@@ -9,13 +9,11 @@ from pllbench.training.hardware import Hardware
 from tests.support import DEEP, blobs, member, method_named, trained, trainer_of
 
 FEATURES, LABELS, CANDIDATES = blobs(400)
-BUILT_IN_SPECS = np.arange(300)
+ROWS = np.arange(300)
 
 
 def members(**training):
-    return [
-        member(FEATURES, CANDIDATES, BUILT_IN_SPECS, seed, lr=lr, **training) for seed, lr in enumerate([0.03, 0.02])
-    ]
+    return [member(FEATURES, CANDIDATES, ROWS, seed, lr=lr, **training) for seed, lr in enumerate([0.03, 0.02])]
 
 
 def scores(name, device="cpu", *accelerations, **training):

@@ -5,13 +5,13 @@ import torch
 from tests.support import assert_close, blobs, member, method_named, trained, trainer_of
 
 FEATURES, _, CANDIDATES = blobs(1000)
-BUILT_IN_SPECS = np.arange(1000)
+ROWS = np.arange(1000)
 
 
 def views(rate, step=0, method="proden"):
-    one = member(FEATURES, CANDIDATES, BUILT_IN_SPECS, batch_size=1000, input_dropout=rate)
+    one = member(FEATURES, CANDIDATES, ROWS, batch_size=1000, input_dropout=rate)
     trainer = trainer_of(method_named(method), [one])
-    return trainer.views.of_stack(torch.tensor(BUILT_IN_SPECS)[None], torch.tensor(step))
+    return trainer.views.of_stack(torch.tensor(ROWS)[None], torch.tensor(step))
 
 
 def test_it_zeroes_its_share_of_the_inputs_and_scales_the_rest():
@@ -26,14 +26,14 @@ def test_each_step_and_view_has_a_mask_of_its_own():
 
 
 def test_prediction_drops_nothing():
-    members = [member(FEATURES, CANDIDATES, BUILT_IN_SPECS, input_dropout=rate) for rate in (0, 0.5)]
+    members = [member(FEATURES, CANDIDATES, ROWS, input_dropout=rate) for rate in (0, 0.5)]
     untrained = trainer_of(method_named("cc"), members)
-    assert np.array_equal(untrained.scores(0, BUILT_IN_SPECS), untrained.scores(1, BUILT_IN_SPECS))
+    assert np.array_equal(untrained.scores(0, ROWS), untrained.scores(1, ROWS))
 
 
 def test_models_of_one_stack_may_differ_in_it():
-    members = [member(FEATURES, CANDIDATES, BUILT_IN_SPECS[:100], input_dropout=rate) for rate in (0, 0.1, 0.5)]
+    members = [member(FEATURES, CANDIDATES, ROWS[:100], input_dropout=rate) for rate in (0, 0.1, 0.5)]
     stack = trained(method_named("terial"), members)
-    singles = [trained(method_named("terial"), [one]).scores(0, BUILT_IN_SPECS) for one in members]
-    np.testing.assert_allclose([stack.scores(index, BUILT_IN_SPECS) for index in range(3)], singles, atol=1e-3)
+    singles = [trained(method_named("terial"), [one]).scores(0, ROWS) for one in members]
+    np.testing.assert_allclose([stack.scores(index, ROWS) for index in range(3)], singles, atol=1e-3)
     assert not np.allclose(singles[0], singles[1], atol=1e-2)

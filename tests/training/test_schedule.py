@@ -17,7 +17,7 @@ from pllbench.training.settings import TrainingSettings
 from tests.support import Operations, assert_close, blobs, member, method_named, save_dataset, trained, trainer_of
 
 FEATURES, _, CANDIDATES = blobs(96)
-BUILT_IN_SPECS = np.arange(96)
+ROWS = np.arange(96)
 RECIPE = {"optimizer": "adamw", "schedule": "one-cycle", "lr_warm_up": 0.3, "clip_norm": 0.1, "weight_decay": 0.1}
 
 
@@ -76,21 +76,21 @@ def test_changing_rates_and_clipping_match_torch(kind, rates):
 
 
 def members(**keys):
-    return [member(FEATURES, CANDIDATES, BUILT_IN_SPECS, seed, lr=lr, **keys) for seed, lr in enumerate([0.03, 0.01])]
+    return [member(FEATURES, CANDIDATES, ROWS, seed, lr=lr, **keys) for seed, lr in enumerate([0.03, 0.01])]
 
 
 def test_a_recipe_trains_alike_stacked_alone_and_resumed():
     method = method_named("proden")
-    whole = trained(method, members(**RECIPE)).scores(1, BUILT_IN_SPECS)
-    np.testing.assert_allclose(trained(method, members(**RECIPE)[1:]).scores(0, BUILT_IN_SPECS), whole, atol=1e-5)
+    whole = trained(method, members(**RECIPE)).scores(1, ROWS)
+    np.testing.assert_allclose(trained(method, members(**RECIPE)[1:]).scores(0, ROWS), whole, atol=1e-5)
     first, second = (trainer_of(method, members(**RECIPE)) for _ in range(2))
     next(first.train())
     second.restore(first.snapshot())
     list(second.train())
-    assert np.array_equal(second.scores(1, BUILT_IN_SPECS), whole)
+    assert np.array_equal(second.scores(1, ROWS), whole)
     for key in RECIPE:
         others = {other: value for other, value in RECIPE.items() if other != key}
-        assert not np.array_equal(trained(method, members(**others)).scores(1, BUILT_IN_SPECS), whole)
+        assert not np.array_equal(trained(method, members(**others)).scores(1, ROWS), whole)
 
 
 def test_a_step_reads_no_value_back():
@@ -107,9 +107,7 @@ def test_a_step_reads_no_value_back():
 def test_a_cuda_graph_follows_the_schedule(optimizer, models):
     stack = members(**RECIPE | {"optimizer": optimizer, "epochs": 8})[:models]
     on_gpu = trained(method_named("proden"), stack, Hardware("cuda:0", 1, frozenset(["cuda-graphs"])))
-    np.testing.assert_allclose(
-        on_gpu.scores(0, BUILT_IN_SPECS), trained(on_gpu.method, stack).scores(0, BUILT_IN_SPECS), atol=1e-3
-    )
+    np.testing.assert_allclose(on_gpu.scores(0, ROWS), trained(on_gpu.method, stack).scores(0, ROWS), atol=1e-3)
 
 
 @pytest.mark.slow

@@ -14,17 +14,15 @@ from pllbench.training.scaling import fit_scaling
 from tests.support import CLASSES, DEEP, Operations, assert_close, blobs, member, method_named, trained, trainer_of
 
 FEATURES, LABELS, CANDIDATES = blobs()
-BUILT_IN_SPECS = np.arange(100)
+ROWS = np.arange(100)
 
 
 @pytest.mark.parametrize("name", ["proden", "rc"])
 def test_training_matches_a_plain_loop(name):
-    one = member(FEATURES, CANDIDATES, BUILT_IN_SPECS, backbone="mlp-bn", optimizer="sgd", weight_decay=0.01)
+    one = member(FEATURES, CANDIDATES, ROWS, backbone="mlp-bn", optimizer="sgd", weight_decay=0.01)
     start = trainer_of(method_named(name), [one])
-    network, sets = start.singles[0], torch.tensor(CANDIDATES[BUILT_IN_SPECS]).float()
-    inputs = torch.tensor(
-        (FEATURES[BUILT_IN_SPECS] - FEATURES[BUILT_IN_SPECS].mean(0)) / FEATURES[BUILT_IN_SPECS].std(0)
-    ).float()
+    network, sets = start.singles[0], torch.tensor(CANDIDATES[ROWS]).float()
+    inputs = torch.tensor((FEATURES[ROWS] - FEATURES[ROWS].mean(0)) / FEATURES[ROWS].std(0)).float()
     optimiser = torch.optim.SGD(network.parameters(), lr=0.01, momentum=0.9, weight_decay=0.01)
     weights = sets / sets.sum(1, keepdim=True)
     for epoch in range(2):
@@ -37,7 +35,7 @@ def test_training_matches_a_plain_loop(name):
             weights[rows] = masked / masked.sum(1, keepdim=True)
     trainer = trained(method_named(name), [one])
     assert_close(trainer.state["weights"], weights, 1e-3)
-    assert_close(torch.tensor(trainer.scores(0, BUILT_IN_SPECS)), network.eval()(inputs), 1e-3)
+    assert_close(torch.tensor(trainer.scores(0, ROWS)), network.eval()(inputs), 1e-3)
 
 
 class Witness(DeepMethod):
@@ -107,9 +105,9 @@ def test_an_epoch_reads_no_value_back_and_builds_no_n_by_n_matrix(name):
 
 def test_valen_links_each_example_to_its_nearest_inputs():
     parts = [
-        BUILT_IN_SPECS,
-        BUILT_IN_SPECS,
-        BUILT_IN_SPECS + 100,
+        ROWS,
+        ROWS,
+        ROWS + 100,
     ]  # The second model reuses the first one's search, and the third must not.
     trainer = trained(method_named("valen"), [member(FEATURES, CANDIDATES, rows) for rows in parts])
     for rows, found in zip(parts, trainer.state["neighbours"].split(100), strict=True):

@@ -10,15 +10,15 @@ from pllbench.training.scaling import fit_scaling
 from tests.support import BY_FEATURE, DEEP, METHODS, SHORT_SCHEDULES, blobs, member, method_named, trained
 
 FEATURES, _, CANDIDATES = blobs(96)
-BUILT_IN_SPECS = np.arange(64)
+ROWS = np.arange(64)
 FEATURES[:, 5] = np.where(np.arange(96) % 2, 0.1 + 0.2, 0.3)  # Constant but for rounding.
-FEATURES[:, 6] *= np.arange(96) >= len(BUILT_IN_SPECS)  # Constant in the training rows alone.
+FEATURES[:, 6] *= np.arange(96) >= len(ROWS)  # Constant in the training rows alone.
 FACTORS = st.lists(st.floats(-300, 307).map(lambda exponent: 10.0**exponent), min_size=8, max_size=8)
 EXTREMES = [1e-300, 2e307, 1e-13, 1e200, 3.0, 1e150, 1e30, 1e-160]
 
 
 def standardised(features):
-    return fit_scaling(features, BUILT_IN_SPECS).apply(features)
+    return fit_scaling(features, ROWS).apply(features)
 
 
 @pytest.mark.filterwarnings("error")
@@ -28,7 +28,7 @@ def test_any_unit_gives_the_same_standardised_features(factors):
     plain = standardised(FEATURES)
     np.testing.assert_allclose(standardised(FEATURES * factors), plain, atol=1e-12)
     assert (plain[:, 5:7] == 0).all()
-    np.testing.assert_allclose(plain[BUILT_IN_SPECS, :5].std(0), 1)
+    np.testing.assert_allclose(plain[ROWS, :5].std(0), 1)
 
 
 @pytest.mark.slow
@@ -39,9 +39,7 @@ def test_any_unit_gives_the_same_standardised_features(factors):
 def test_every_method_predicts_the_same_in_any_unit(name):
     def predictions(features):
         short = SHORT_SCHEDULES.get(name, {}) | {"epochs": 3} if name in DEEP else {}
-        model = PartialLabelClassifier(METHODS[name], device="cpu", **short).fit(
-            features[BUILT_IN_SPECS], CANDIDATES[BUILT_IN_SPECS]
-        )
+        model = PartialLabelClassifier(METHODS[name], device="cpu", **short).fit(features[ROWS], CANDIDATES[ROWS])
         return model.predict(features).tolist()
 
     assert predictions(FEATURES * EXTREMES) == predictions(FEATURES)
@@ -55,7 +53,7 @@ def test_every_method_predicts_the_same_in_any_unit(name):
 def test_a_model_does_not_depend_on_an_extreme_value_that_its_neighbour_trains_on(exponent, sign, name, order):
     features = FEATURES.copy()
     features[0, 0] = sign * 10.0**exponent
-    members = [member(features, CANDIDATES, BUILT_IN_SPECS + start) for start in order]
+    members = [member(features, CANDIDATES, ROWS + start) for start in order]
     stack = trained(method_named(name), members)
     for index, one in enumerate(members):
         alone = trained(method_named(name), [one]).scores(0, np.arange(96))

@@ -7,7 +7,7 @@ from tests.support import assert_close, batch_of, exact
 
 SETS = exact([[1, 1, 0, 0], [1, 0, 1, 1], [0, 1, 0, 0], [1, 1, 1, 1], [0, 0, 1, 1], [0, 1, 1, 0]])
 SIZE, CLASSES = SETS.shape
-BUILT_IN_SPECS = range(SIZE)
+ROWS = range(SIZE)
 PROBLEM = Problem((5,), CLASSES, "mlp", SIZE, 3)
 
 
@@ -35,7 +35,7 @@ def nudge(network):
         values.data += 0.02 * torch.randn_like(values)
 
 
-def entropy(weights, logits, rows=BUILT_IN_SPECS):
+def entropy(weights, logits, rows=ROWS):
     return sum(-(weights[i] * logits[i].log_softmax(0)).sum() for i in rows) / max(1, len(rows))
 
 

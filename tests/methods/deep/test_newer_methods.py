@@ -18,9 +18,9 @@ from pllbench.methods.deep.solar import Refinery
 from pllbench.methods.deep.stages import first_epoch
 from pllbench.training.randomness import seeded
 from tests.methods.deep.plain import (
-    BUILT_IN_SPECS,
     CLASSES,
     PROBLEM,
+    ROWS,
     SETS,
     SIZE,
     assert_same_loss,
@@ -85,7 +85,7 @@ def divergence(weights, logits):
     return entropy(weights, logits) + sum(w * math.log(w) for w in weights.flatten().tolist() if w) / SIZE
 
 
-def non_candidates(logits, rows=BUILT_IN_SPECS):
+def non_candidates(logits, rows=ROWS):
     p = logits.softmax(1)
     return sum(-(1 + 1e-7 - p[i, j]).log() for i in rows for j in range(CLASSES) if not SETS[i, j]) / max(1, len(rows))
 
@@ -95,20 +95,18 @@ def own_share(batch, alpha, draw=0):
     return 1 - beta_blend(batch.noise[:, 2 * draw :], alpha).share.item()
 
 
-def mixed(values, own, rows=BUILT_IN_SPECS):
+def mixed(values, own, rows=ROWS):
     return torch.stack([own * values[i] + (1 - own) * values[rows[place - 1]] for place, i in enumerate(rows)])
 
 
-def mixed_entropy(classify, inputs, targets, own, rows=BUILT_IN_SPECS):
+def mixed_entropy(classify, inputs, targets, own, rows=ROWS):
     return entropy(mixed(targets, own, rows), classify(mixed(inputs, own, rows)), range(len(rows)))
 
 
 def by_quota(targets, logits, shares):
     chosen = []
     for j in range(CLASSES):
-        rows = sorted(
-            (i for i in BUILT_IN_SPECS if targets[i].argmax() == j), key=lambda i: entropy(targets, logits, [i])
-        )
+        rows = sorted((i for i in ROWS if targets[i].argmax() == j), key=lambda i: entropy(targets, logits, [i]))
         chosen += rows[: max(1, math.ceil(SIZE * shares[j]))]
     return sorted(chosen)
 
@@ -173,7 +171,7 @@ def test_crosel():
         selected = [{}, {}]
         for twin, bank, labels in zip(twins, banks, selected, strict=True):
             bank.append(twin(plain).detach().softmax(1))
-            for i in BUILT_IN_SPECS if epoch >= 3 else ():
+            for i in ROWS if epoch >= 3 else ():
                 old, new = bank[-2][i], bank[-1][i]
                 if old.argmax() == new.argmax() and SETS[i, new.argmax()] and (old.max() + new.max()) / 2 > 0.7:
                     labels[i] = torch.eye(CLASSES)[new.argmax()]
@@ -211,13 +209,11 @@ def test_solar(quota, threshold):
         if risen:
             targets = sinkhorn(torch.cat(queue), prior, 50)[-SIZE:]
             least = by_quota(targets, logits, (0.2 + (quota - 0.2) * risen) * prior)
-            chosen = [i for i in BUILT_IN_SPECS if i in least or targets[i] @ p[i] > threshold]
+            chosen = [i for i in ROWS if i in least or targets[i] @ p[i] > threshold]
             confident_alone |= chosen != least
             reliable = entropy(targets, logits, chosen) + entropy(targets, classifier(batch.views[0]), chosen)
             reliable = reliable + mixed_entropy(classifier, batch.inputs, targets, own_share(batch, 4), chosen)
-            expected = 0.9 * risen * reliable + (1 - 0.9 * risen) * entropy(
-                weights, logits, set(BUILT_IN_SPECS) - set(chosen)
-            )
+            expected = 0.9 * risen * reliable + (1 - 0.9 * risen) * entropy(weights, logits, set(ROWS) - set(chosen))
         loss, new = method.step(network, batch)
         assert_same_loss(loss, expected, network)
         weights = posterior(logits)
@@ -305,7 +301,7 @@ def test_conformal_cleaning(significance):
         logits, sets = network(batch.inputs), SETS.clone()
         p, epsilon = logits.detach().softmax(1), 2.0 ** (1 - epoch)
         level = significance + ((1 - SETS) * p)[:5].sum() / 5
-        for i in BUILT_IN_SPECS if epoch >= 2 else ():
+        for i in ROWS if epoch >= 2 else ():
             kept = exact([(1 + (scores >= 1 - (1 - epsilon) * each).sum()) / 6 > level for each in p[i]]) * SETS[i]
             sets[i] = kept if kept.any() else SETS[i]
             sizes.add("empty" if not kept.any() else "whole" if kept.sum() == SETS[i].sum() else "cleaned")
@@ -354,12 +350,12 @@ def test_nepll():
                 expected = expected + entropy(targets, logits)
                 continue
             before, h = normalised_entropies(seen), normalised_entropies(now[k])
-            selected = sorted(BUILT_IN_SPECS, key=before.__getitem__)[:3]
+            selected = sorted(ROWS, key=before.__getitem__)[:3]
             thresholds = sum(before[i] * one_hot(seen)[i] for i in selected) / 3
             assert_close(twin.thresholds[0], thresholds)
             twin.thresholds += 0.4  # Or hardly any row would join.
             chosen, rest = list(selected), []
-            for i in set(BUILT_IN_SPECS) - set(selected) if epoch >= 3 else ():
+            for i in set(ROWS) - set(selected) if epoch >= 3 else ():
                 label = now[k][i].argmax()
                 if h[i] < thresholds[label] + 0.4:
                     targets[i], chosen, joins = now[k][i], [*chosen, i], joins | {"clear"}
@@ -370,7 +366,7 @@ def test_nepll():
             running[k] = 0.99 * running[k] + 0.01 * np.mean(rest or running[k])
             further = entropy(targets, twin(batch.views[0]), chosen)
             further += mixed_entropy(twin, batch.inputs, one_hot(targets), own_share(batch, 4, k), sorted(chosen))
-            further += non_candidates(logits, set(BUILT_IN_SPECS) - set(chosen)) if epoch < 3 else 0
+            further += non_candidates(logits, set(ROWS) - set(chosen)) if epoch < 3 else 0
             expected = expected + entropy(targets, logits, chosen) + min(epoch / 3, 1) * further
         loss, new = method.step(network, batch)
         assert_same_loss(loss, expected, network)

@@ -16,9 +16,9 @@ from pllbench.training.capacity import measure_footprint
 from pllbench.training.hardware import Hardware
 from pllbench.training.randomness import seeded
 from tests.methods.deep.plain import (
-    BUILT_IN_SPECS,
     CLASSES,
     PROBLEM,
+    ROWS,
     SETS,
     SIZE,
     assert_same_loss,
@@ -50,7 +50,7 @@ def log_p(pool, a, b, temperature):
 
 
 def info_nce(pool, temperature=0.07):
-    return sum(-log_p([pool[a], pool[SIZE + a], *pool[2 * SIZE :]], 0, 1, temperature) for a in BUILT_IN_SPECS) / SIZE
+    return sum(-log_p([pool[a], pool[SIZE + a], *pool[2 * SIZE :]], 0, 1, temperature) for a in ROWS) / SIZE
 
 
 def supervised(pool, a, positives):
@@ -61,9 +61,7 @@ def supervised(pool, a, positives):
 def mixed_entropy(network, targets, batch):
     beta = sorted(batch.noise[0].tolist())[3]
     own = max(beta, 1 - beta)
-    inputs, targets = (
-        [own * rows[i] + (1 - own) * rows[i - 1] for i in BUILT_IN_SPECS] for rows in (batch.inputs, targets)
-    )
+    inputs, targets = ([own * rows[i] + (1 - own) * rows[i - 1] for i in ROWS] for rows in (batch.inputs, targets))
     return entropy(targets, network(torch.stack(inputs)))
 
 
@@ -109,7 +107,7 @@ class PlainPiCO:
     def advance(self, batch, labels, reliable=(True,) * SIZE):
         """The pool's embeddings, labels and reliability."""
         queries = self.query.embed(batch.inputs)
-        for i in BUILT_IN_SPECS:
+        for i in ROWS:
             if reliable[i]:
                 self.prototypes[labels[i]] = 0.9 * self.prototypes[labels[i]] + 0.1 * queries[i].detach()
         self.prototypes = torch.nn.functional.normalize(self.prototypes)
@@ -135,10 +133,7 @@ def pico_family(name, **settings):
 
 
 def by_label(pool, labels):
-    return (
-        sum(supervised(pool, a, [b for b, label in enumerate(labels) if label == labels[a]]) for a in BUILT_IN_SPECS)
-        / SIZE
-    )
+    return sum(supervised(pool, a, [b for b, label in enumerate(labels) if label == labels[a]]) for a in ROWS) / SIZE
 
 
 def test_pico_matches_a_plain_loop():
@@ -186,27 +181,25 @@ def test_alim_matches_a_plain_loop(target, progress):
 @pytest.mark.parametrize(("noise_rate", "progress"), [(0.5, 0.5), (0.5, 0.1), (0, 0.5)])
 def test_pico_plus_matches_a_plain_loop(noise_rate, progress):
     method, network, state, plain = pico_family("pico-plus", noise_rate=noise_rate, neighbours=4, warm_up=2)
-    chosen, near = list(BUILT_IN_SPECS), None
+    chosen, near = list(ROWS), None
     for epoch, batch in enumerate(batches(method, state, progress=progress)):
         method.before_epoch(epoch, Model(network, SETS, state, None))
         if epoch >= 2:
-            chosen = sorted(BUILT_IN_SPECS, key=lambda i, near=near: -near[i])[: int(SIZE * (1 - noise_rate))]
+            chosen = sorted(ROWS, key=lambda i, near=near: -near[i])[: int(SIZE * (1 - noise_rate))]
         logits, closeness = network(batch.inputs), plain.closeness(batch)
         restricted = (SETS * logits.softmax(1)).argmax(1).tolist()
-        near = [closeness[i, restricted[i]] for i in BUILT_IN_SPECS]
-        predicted = [restricted[i] if i in chosen else int(logits[i].argmax()) for i in BUILT_IN_SPECS]
-        pool, labels, reliable = plain.advance(batch, predicted, [i in chosen for i in BUILT_IN_SPECS])
+        near = [closeness[i, restricted[i]] for i in ROWS]
+        predicted = [restricted[i] if i in chosen else int(logits[i].argmax()) for i in ROWS]
+        pool, labels, reliable = plain.advance(batch, predicted, [i in chosen for i in ROWS])
         if epoch < 2:
             expected = entropy(plain.weights, logits) + 0.5 * info_nce(pool)
         else:
             plain.move_weights(one_hot(SETS * closeness.softmax(1)), batch)
             guesses = closeness.softmax(1) ** (1 / 0.07)
-            targets = [plain.weights[i] if i in chosen else guesses[i] / guesses[i].sum() for i in BUILT_IN_SPECS]
+            targets = [plain.weights[i] if i in chosen else guesses[i] / guesses[i].sum() for i in ROWS]
             expected = mixed_entropy(network, targets, batch) + 0.1 * by_label(pool, labels)
-            expected += 2 * entropy(targets, logits, chosen) + 0.1 * entropy(
-                targets, logits, set(BUILT_IN_SPECS) - set(chosen)
-            )
-            for a in BUILT_IN_SPECS:
+            expected += 2 * entropy(targets, logits, chosen) + 0.1 * entropy(targets, logits, set(ROWS) - set(chosen))
+            for a in ROWS:
                 positives = [b for b in range(len(pool)) if reliable[a] and reliable[b] and labels[a] == labels[b]]
                 weight = 1 if progress < 0.125 else 0.5 if reliable[a] else 0.1
                 if progress >= 0.125 and not reliable[a]:
@@ -233,7 +226,7 @@ def test_irnet_matches_a_plain_loop():
         expected = 6 * entropy(floored, logits) - (logits.softmax(1) * floored.log()).sum() / SIZE
         loss, new = method.step(network, batch)
         assert_same_loss(loss, expected + 0.5 * by_label(pool, labels), network)
-        for i in BUILT_IN_SPECS if epoch >= 2 else ():
+        for i in ROWS if epoch >= 2 else ():
             outside = [each[i] * (1 - sets[i]) for each in (r, other)]
             leads = [
                 out.max() > (each[i] * sets[i]).max() + 0.004 for out, each in zip(outside, (r, other), strict=True)
@@ -267,12 +260,12 @@ def test_dirk_matches_a_plain_loop():
     queue = [(key.clone(), None, None) for key in network.queue.keys]
     for batch in batches(method, {}):
         taught = teacher(batch.views[0]).softmax(1)
-        targets = [plain_target(taught[i], SETS[i]) for i in BUILT_IN_SPECS]
+        targets = [plain_target(taught[i], SETS[i]) for i in ROWS]
         keys = list(zip(teacher.embed(batch.inputs), targets, SETS, strict=True))
         anchors = zip(student.embed(batch.views[1]), targets, SETS, strict=True)
         pool, soft, sets = zip(*anchors, *keys, *queue, strict=True)
         queue, contrast = (queue + keys)[SIZE:], 0
-        for a in BUILT_IN_SPECS:
+        for a in ROWS:
             alike = [b for b, t in enumerate(soft) if t is not None and t.argmax() == soft[a].argmax() and b != a]
             weights = {
                 b: math.exp(torch.cosine_similarity(soft[a], soft[b], 0) / 0.4) for b in alike if sets[a] @ sets[b]
