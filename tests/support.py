@@ -32,6 +32,8 @@ SHORT_SCHEDULES = {
     "solar": {"estimation_epochs": 1},
     "nepll": {"expansion_start": 0.5},
 }
+SHORT_FITS = {"auto": {"steps": 30, "trees": 10}}  # Of methods that have no `epochs`.
+SHORT_AUTO = "--set auto.steps=30 auto.trees=10"
 
 
 def blobs(examples=200, seed=0):

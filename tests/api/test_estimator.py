@@ -17,7 +17,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from pllbench import ClassicalMethod, InputError, NotApplicable, PartialLabelClassifier
 from pllbench.methods.registry import METHODS
 from tests.external.files import write_method
-from tests.support import CLASSES, DEEP, blobs
+from tests.support import CLASSES, DEEP, SHORT_FITS, blobs
 
 X, LABELS, SETS = blobs(60)
 NAMES = np.array(["ant", "bee", "cat", "dog", "eel"])
@@ -43,7 +43,7 @@ def quick(method="proden", **settings):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", METHODS)
 def test_every_method_fits_predicts_and_pickles(name):
-    model = quick(name).fit(X, SETS)
+    model = quick(name, **SHORT_FITS.get(name, {})).fit(X, SETS)
     probabilities = model.predict_proba(X[:7])
     np.testing.assert_allclose(probabilities.sum(axis=1), np.ones(7))
     assert (probabilities.argmax(axis=1) == model.predict(X)[:7]).all()

@@ -8,7 +8,7 @@ import pytest
 
 from pllbench import PartialLabelClassifier, load_dataset, read_runs
 from pllbench.methods.registry import METHODS
-from tests.support import DEEP, accuracy_rows, blobs, records, save_dataset
+from tests.support import DEEP, SHORT_FITS, accuracy_rows, blobs, records, save_dataset
 
 FEATURES, LABELS, CANDIDATES = blobs(90)
 NAMES = np.array(["ant", "bee", "cat", "dog", "eel, electric"])
@@ -79,7 +79,7 @@ def test_fit_tunes_and_agrees_with_the_estimator(table, method):
 @pytest.mark.slow
 @pytest.mark.parametrize("method", [name for name in METHODS if name not in DEEP] + ["terial", "valen", "pico", "dirk"])
 def test_a_saved_model_predicts_as_the_fitted_one(table, method):
-    settings = {"epochs": 1, "backbone": "mlp-bn"} if method in DEEP else {}
+    settings = {"epochs": 1, "backbone": "mlp-bn"} if method in DEEP else SHORT_FITS.get(method, {})
     flags = [f"--set={key}={value}" for key, value in settings.items()]
     table("fit", "votes", "--method", method, "--tune", 0, "--out", "m", *flags)
     model = PartialLabelClassifier(method, **settings).fit(load_dataset("votes").features, CANDIDATES)

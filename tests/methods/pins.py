@@ -13,7 +13,7 @@ from pllbench import PartialLabelClassifier
 from pllbench.data.store import DataStore
 from pllbench.planning.planner import make_plan
 from pllbench.planning.request import Request
-from tests.support import DEEP, METHODS, SHORT_SCHEDULES, blobs, save_dataset
+from tests.support import DEEP, METHODS, SHORT_FITS, SHORT_SCHEDULES, blobs, save_dataset
 
 FILE = Path(__file__).with_suffix(".json")
 FEATURES, LABELS, CANDIDATES = blobs(96)
@@ -42,8 +42,7 @@ def numbers(name, **settings):
     """A deep method's loss in each epoch of three steps, and then any method's probabilities for one row."""
     if name in DEEP:
         settings = SHORT_SCHEDULES.get(name, {}) | {"epochs": 3, "batch_size": 32} | settings
-    if name == "auto":
-        settings = {"steps": 30, "trees": 10}
+    settings = SHORT_FITS.get(name, {}) | settings
     model = PartialLabelClassifier(METHODS[name], device="cpu", **settings).fit(FEATURES, CANDIDATES)
     return [*model.details_.get("losses", []), *model.predict_proba(FEATURES[:2].mean(0, keepdims=True))[0].tolist()]
 

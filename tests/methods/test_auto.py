@@ -11,10 +11,9 @@ from pllbench.methods.auto import auto, trees
 from pllbench.methods.auto.auto import PORTFOLIO, Auto, AutoSettings, ensemble_weights, portfolio
 from pllbench.methods.auto.trees import Trees, TreesSettings
 from pllbench.methods.classical.label_sets import normalise_rows
-from tests.support import accuracy_rows, blobs, records, save_dataset
+from tests.support import SHORT_AUTO, SHORT_FITS, accuracy_rows, blobs, records, save_dataset
 
-SHORT = {"steps": 30, "trees": 5}
-SET = "--set auto.steps=30 auto.trees=5"
+SHORT = SHORT_FITS["auto"]
 
 
 def test_the_weight_goes_to_the_members_that_cover_and_to_a_pair_that_does_so_together():
@@ -75,7 +74,7 @@ def test_it_never_validates_on_a_row_that_the_member_trained_on(monkeypatch):
 def test_fit_says_what_it_chose_and_saves_a_model_that_needs_no_refit(cli):
     features, labels, candidates = blobs(120)
     save_dataset("data", "toy", features, labels, candidates)
-    result = cli("fit", "toy", "--method", "auto", "--out", "toy.model", *SET.split())
+    result = cli("fit", "toy", "--method", "auto", "--out", "toy.model", *SHORT_AUTO.split())
     assert result.exit_code == 0, result.output
     assert "Combined from 11 models: " in result.stderr
     assert "Warning" not in result.stderr
@@ -96,12 +95,15 @@ def test_fit_says_what_it_chose_and_saves_a_model_that_needs_no_refit(cli):
 def test_fit_warns_when_the_ensemble_has_learnt_nothing(cli):
     _, labels, candidates = blobs(120)
     save_dataset("data", "noise", np.random.default_rng(5).normal(size=(120, 8)), labels, candidates)
-    assert "no better than a random label" in cli("fit", "noise", "--method", "auto", "--out", "m", *SET.split()).stderr
+    assert (
+        "no better than a random label"
+        in cli("fit", "noise", "--method", "auto", "--out", "m", *SHORT_AUTO.split()).stderr
+    )
 
 
 @pytest.mark.slow
 def test_it_is_tested_against_tuned_methods(run, cli):
-    run(f"--datasets toy --methods pl-knn auto --tune 3 {SET}")
+    run(f"--datasets toy --methods pl-knn auto --tune 3 {SHORT_AUTO}")
     assert accuracy_rows(cli, "--reference", "pl-knn")["toy", "natural", "auto"]["outcome"] != "untested"
     own = [record for record in records().values() if record["identity"]["method"] == "auto"]
     assert [set(record["details"]["member_covering_rates"]) for record in own] == [set(PORTFOLIO)] * 5

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from pllbench import PartialLabelClassifier
 from pllbench.training.scaling import fit_scaling
-from tests.support import BY_FEATURE, DEEP, METHODS, SHORT_SCHEDULES, blobs, member, method_named, trained
+from tests.support import BY_FEATURE, DEEP, METHODS, SHORT_FITS, SHORT_SCHEDULES, blobs, member, method_named, trained
 
 FEATURES, _, CANDIDATES = blobs(96)
 ROWS = np.arange(64)
@@ -38,7 +38,7 @@ def test_any_unit_gives_the_same_standardised_features(factors):
 )
 def test_every_method_predicts_the_same_in_any_unit(name):
     def predictions(features):
-        short = SHORT_SCHEDULES.get(name, {}) | {"epochs": 3} if name in DEEP else {}
+        short = SHORT_SCHEDULES.get(name, {}) | {"epochs": 3} if name in DEEP else SHORT_FITS.get(name, {})
         model = PartialLabelClassifier(METHODS[name], device="cpu", **short).fit(features[ROWS], CANDIDATES[ROWS])
         return model.predict(features).tolist()
 

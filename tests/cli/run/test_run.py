@@ -10,14 +10,14 @@ import torch
 from pllbench.execution import attempts
 from pllbench.methods.deep.cc import CC
 from pllbench.methods.registry import METHODS
-from tests.support import CLASSES, accuracy_rows, blobs, records, save_dataset
+from tests.support import CLASSES, SHORT_AUTO, accuracy_rows, blobs, records, save_dataset
 
 TOY = "--datasets toy --epochs 2 --protocol quick"
 
 
 @pytest.mark.slow
 def test_all_methods_share_each_trial_and_reach_the_report(run, cli):
-    result = run("--datasets toy --epochs 2 --protocol field --tune 0 --methods all")
+    result = run(f"--datasets toy --epochs 2 --protocol field --tune 0 --methods all {SHORT_AUTO}")
     assert f"{5 * len(METHODS)} to do, 0 done" in result.stdout
     problems = {(r["identity"]["fold"], r["split_hash"], r["candidates_hash"]) for r in records().values()}
     assert len(problems) == len({problem[1] for problem in problems}) == 5
@@ -53,7 +53,7 @@ def test_true_training_labels_reach_no_method(run):
     curves, recoveries = [], []
     for name, truth in (("honest", labels), ("scrambled", scrambled)):
         save_dataset("data", name, features, truth, candidates, test_examples=20)
-        run(f"--datasets {name} --epochs 2 --protocol field --tune 0 --runs-dir {name}")
+        run(f"--datasets {name} --epochs 2 --protocol field --tune 0 --runs-dir {name} {SHORT_AUTO}")
         runs = records(name).values()
         # Recovery alone is scored against the training labels, after the fit.
         recoveries.append(sum(r["curve"].pop("recovered")[-1] for r in runs if r["curve"]))
