@@ -8,6 +8,7 @@ from pllbench.reporting.setting_words import setting_label
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
+LONG_LIST = 12  # A list that has this many more names than the rest is given by what it leaves out.
 
 
 def listed(words: Iterable[str]) -> str:
@@ -59,7 +60,9 @@ def scope(some: Sequence[Score], among: Sequence[Score]) -> str:
     for axis in (lambda score: score.data.title, row_name, lambda score: setting_label(score.cell.candidates)):
         names = set(map(axis, some))
         if sum(axis(score) in names for score in among) == len(some):
-            return listed(map(axis, some))
+            others = [name for name in dict.fromkeys(map(axis, among)) if name not in names]
+            is_long = others and len(names) > len(others) + LONG_LIST
+            return f"all but {listed(others)}" if is_long else listed(map(axis, some))
     return cell_names(some, among)
 
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest, rankdata
 
+from pllbench.reporting.figures.leaderboard import time_figure
 from pllbench.reporting.leaderboard import tables
 from pllbench.reporting.leaderboard.board import boards
 from pllbench.reporting.report import build_report
@@ -82,6 +83,15 @@ def test_a_time_from_another_machine_is_kept_off_the_frontier(sweep):
     for method, correct, seconds in (("first", 800, 5), ("second", 700, 2)):
         add(sweep, method, [correct] * 2, seconds=seconds, record={"is_shipped": True})
     assert [name for name, place in places(sweep).items() if place.on_frontier] == ["first", "second"]
+
+
+def test_among_many_methods_one_that_was_timed_in_another_way_is_named_and_the_rest_are_not_listed(sweep):
+    add(sweep, "mine", [700, 700], seconds=3, title="Mine")
+    for number in range(20):
+        add(sweep, f"old{number}", [800 + number] * 2, record={"cpu_seconds": 0, "seconds": 30 - number})
+    board = boards(report_of(sweep))[0]
+    assert tables.time_notes(board)[0] == "Processor time (Mine); wall time (all but Mine)."
+    assert [text.get_gid() for text in time_figure(board).axes[0].texts] == ["method:old19", "method:mine"]
 
 
 def test_real_synthetic_and_untouched_sets_have_boards_of_their_own(sweep, report_json):

@@ -18,7 +18,8 @@ from pllbench.reporting.phrases import grouped
 
 LINE = 0.115  # Inches.
 NAME_HEIGHT = 0.05  # As a share of the axis of ranks.
-MOST_NAMED = 12  # Beyond that, only the frontier's points have names.
+NAME_WIDTH = 1.0  # In the natural logarithm of the time.
+MOST_NAMED = 12  # Beyond that, most points have no name.
 METHOD_ID = "method:"  # Starts the id of each artist that stands for one method.
 
 
@@ -69,8 +70,10 @@ def time_figure(board: Board) -> Figure:
     for place, point in points.items():
         axes.plot(*point, linestyle="", gid=METHOD_ID + place.method, **_style(board, place.method))
     _name_points(axes, board, [place for place in points if place.on_frontier], side=-1)
-    if len(points) <= MOST_NAMED:
-        _name_points(axes, board, [place for place in points if not place.on_frontier], side=1)
+    others = [place for place in points if not place.on_frontier]
+    if len(points) > MOST_NAMED:  # Among shipped baselines, it is a user's own method that was timed in another way.
+        others = [place for place in others if place.method not in board.comparable_times][:MOST_NAMED]
+    _name_points(axes, board, others, side=1)
     axes.margins(x=0.25)
     axes.set_ylim(1.06 * len(board.places) + 0.2, 0.8 - 0.08 * len(board.places))
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
@@ -85,11 +88,14 @@ def legend(board: Board) -> list[tuple[Artist, str]]:
 
 
 def _name_points(axes: Axes, board: Board, places: list[Place], side: int) -> None:
-    """Write names to the upper left (-1) or the lower right (1) of their points, each clear of the one before."""
+    """Write names to the upper left (-1) or the lower right (1) of their points, clear of other names and points."""
     line, last = NAME_HEIGHT * (len(board.places) + 1), -side * math.inf
     for place in sorted(places, key=lambda place: side * place.rank):
         assert place.seconds
         last = side * max(side * place.rank + line / 2, side * last + line)
+        in_line = (other.seconds for other in board.places if other.seconds and abs(other.rank - last) < line / 2)
+        if any(0 < side * math.log(seconds / place.seconds) < NAME_WIDTH for seconds in in_line):
+            last += side * line
         axes.annotate(
             _name(board, place.method),
             (place.seconds, place.rank),
