@@ -48,7 +48,7 @@ def test_draws_what_it_can_and_names_a_command_for_the_rest(sweep, cli, tmp_path
     assert imread(png).shape[1] == 3.3 * 300
     assert b"/Type3" not in pdf.read_bytes()
     hints = [line for line in result.stderr.splitlines() if line.startswith("Not drawn")]
-    assert ["`pllbench run --" in hint for hint in hints] == [True] * 4
+    assert ["`pllbench run --" in hint for hint in hints] == [True] * 5
     assert "--protocol sensitivity --datasets mnist`" in hints[0]
 
     named = cli("plot", "--figures", "curves", "tsne", "--out", "my figures")

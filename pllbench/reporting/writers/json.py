@@ -3,6 +3,7 @@
 import json
 
 from pllbench.reporting.frame import Score
+from pllbench.reporting.leaderboard.board import Board, boards
 from pllbench.reporting.notes import report_warnings
 from pllbench.reporting.phrases import grouped
 from pllbench.reporting.report import Report, comparators
@@ -38,5 +39,15 @@ def write_json(report: Report) -> str:
         ],
         "warnings": report_warnings(report),
         **additions(report),
+        **({"leaderboards": [_leaderboard(board) for board in boards(report)]} if "ranks" in report.extras else {}),
     }
     return json.dumps(content, indent=2, allow_nan=False) + "\n"
+
+
+def _leaderboard(board: Board) -> Row:
+    return {
+        "title": board.title,
+        "datasets": list(dict.fromkeys(dataset for dataset, _ in board.ranking.blocks)),
+        "places": [place._asdict() for place in board.places],
+        "lead": board.lead and board.lead._asdict(),
+    }

@@ -4,7 +4,6 @@ from collections import Counter
 from typing import Any, get_args
 
 from pllbench.reporting.frame import Score
-from pllbench.reporting.leaderboard.board import Board, boards
 from pllbench.reporting.notes import clock, devices
 from pllbench.reporting.published.appendix import accuracy_matches, appendix, counts_matches
 from pllbench.reporting.published.differences import counts_differences, protocol_differences
@@ -78,19 +77,9 @@ def additions(report: Report) -> dict[str, Any]:
             "left_out": [{"dataset": d, "candidates": c, "reason": why} for (d, c), why in ranking.left_out.items()],
             "unranked": ranking.unranked,
         }
-        parts["leaderboards"] = [_leaderboard(board) for board in boards(report)]
     if "settings" in report.extras:
         parts["settings"] = [place(score) | choices([score])._asdict() for score in report.scores]
     return parts | ({"published": _published(report)} if report.published else {})
-
-
-def _leaderboard(board: Board) -> Row:
-    return {
-        "title": board.title,
-        "datasets": list(dict.fromkeys(dataset for dataset, _ in board.ranking.blocks)),
-        "places": [place._asdict() for place in board.places],
-        "lead": board.lead and board.lead._asdict(),
-    }
 
 
 def _published(report: Report) -> Row:
