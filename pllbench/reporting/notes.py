@@ -184,10 +184,11 @@ def _version_notes(scores: Sequence[Score]) -> list[str]:
                     users.setdefault(str(versions[library]), []).append(score)
         if len(users) > 1:
             (usual, _), *others = sorted(users.items(), key=lambda item: -len(item[1]))
-            parts = (
-                f"{version} in {counted(len(own), 'run')} ({cell_names([*dict.fromkeys(own)], scores)})"
-                for version, own in others
-            )
+            parts = []
+            for version, own in others:
+                cells = [*dict.fromkeys(own)]
+                where = f" ({scope(cells, scores)})" if len(cells) < len(scores) else ""
+                parts.append(f"{version} in {counted(len(own), 'run')}{where}")
             notes.append(f"Mixed versions of {library}: {listed([*parts, f'{usual} in the rest'])}.")
     return notes
 

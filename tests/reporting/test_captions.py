@@ -66,11 +66,13 @@ def test_mixed_versions_get_a_note(sweep, cli):
 
     sweep.add("terial", [by("2.9"), by("2.9")])
     sweep.add("cc", [by("2.9"), by("2.1")])
-    note = "Mixed versions of torch: 2.1 in 1 run (CC on MNIST) and 2.9 in the rest."
+    note = "Mixed versions of torch: 2.1 in 1 run (CC) and 2.9 in the rest."
     assert note in cli("report").stdout
     assert note in cli("report", "--format", "csv").stderr
     assert "versions of pllbench" not in cli("report").output
     assert "Mixed" not in cli("report", "--methods", "terial").output
+    sweep.add("terial", [by("2.9"), by("2.1"), by("2.9")])
+    assert "2.1 in 2 runs and 2.9 in the rest." in cli("report").stdout
 
 
 def test_figures_and_published_tables_leave_a_stale_cell_out(sweep, report_json):
