@@ -12,18 +12,21 @@ import sys
 import tempfile
 import tomllib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.leaderboard import PAGE, leaderboard
+from benchmarks.tuning_gain import GAIN, tuning_gain
 from pllbench.data.splits import fixed_split, with_fewer_rows
 from pllbench.data.store import DataStore
 from pllbench.errors import InputError
 from pllbench.exchange.shared_trials import SharedTrial, shared_trials
 from pllbench.execution.trials import true_sets
 from pllbench.files import atomic_file, write_text
+from pllbench.reporting.report import Report, build_report
 from pllbench.results.archive import (
     SHIPPED,
     false_candidates_name,
@@ -116,6 +119,8 @@ def write_tables(name: str, runs: RunStore, figures: list[str]) -> None:
         if tables()[name].get("leaderboard"):
             write_text(folder / PAGE, leaderboard(runs, folder.name))
             figures = [*figures, "--figures leaderboard"]
+        if tuned := tables()[name].get("tuned"):
+            write_text(folder / GAIN, tuning_gain(archived_report(folder), archived_report(FOLDER / tuned)))
         for arguments in figures:
             _pllbench("plot", arguments, *where, "--out", out)
         for path in (path for pattern in GENERATED for path in Path(out).glob(pattern)):
@@ -124,12 +129,23 @@ def write_tables(name: str, runs: RunStore, figures: list[str]) -> None:
 
 def rewrite_tables(name: str) -> None:
     """Write a folder's tables and its diagram of ranks from its archive alone."""
+    has_ranks = any(RANKS in arguments for arguments in tables()[name].get("plot", []))
+    with _unpacked(FOLDER / name) as runs:
+        write_tables(name, runs, [f"--figures {RANKS}"] if has_ranks else [])
+
+
+def archived_report(folder: Path) -> Report:
+    with _unpacked(folder) as runs:
+        return build_report(runs.read_experiment(folder.name), runs.read_record)
+
+
+@contextmanager
+def _unpacked(folder: Path) -> Iterator[RunStore]:
     with tempfile.TemporaryDirectory() as root:
-        for path, content in read_archive(FOLDER / name / ARCHIVE).items():
+        for path, content in read_archive(folder / ARCHIVE).items():
             with atomic_file(Path(root, "runs", path)) as file:
                 file.write(content)
-        has_ranks = any(RANKS in arguments for arguments in tables()[name].get("plot", []))
-        write_tables(name, RunStore(Path(root, "runs")), [f"--figures {RANKS}"] if has_ranks else [])
+        yield RunStore(Path(root, "runs"))
 
 
 def baselines(folder: Path = FOLDER) -> dict[str, bytes]:

@@ -9,9 +9,12 @@ import numpy as np
 import pytest
 
 from benchmarks.leaderboard import PAGE, leaderboard
-from benchmarks.reference import ARCHIVE, FORMATS, baselines, restore, save, save_batch, tables
+from benchmarks.reference import ARCHIVE, FORMATS, archived_report, baselines, restore, save, save_batch, tables
+from benchmarks.tuning_gain import GAIN, tuning_gain
+from pllbench.reporting.report import build_report
 from pllbench.results.archive import SHIPPED, read_archive
 from pllbench.results.store import RunStore
+from tests.reporting.builder import Sweep
 from tests.support import CLASSES, blobs, records
 
 FOLDER = Path(__file__).parents[1] / "reports" / "reference"
@@ -46,6 +49,24 @@ def test_it_is_rebuilt_from_its_archive(cli, name):
         assert rebuilt == committed, f"Write {name}/{file} anew with `make reference ARGS='--tables-only {name}'`."
     if tables(FOLDER)[name].get("leaderboard"):
         assert leaderboard(RunStore(Path("runs")), name) == (FOLDER / name / PAGE).read_text(encoding="utf-8")
+    if tuned := tables(FOLDER)[name].get("tuned"):
+        gain = tuning_gain(archived_report(FOLDER / name), archived_report(FOLDER / tuned))
+        assert gain == (FOLDER / name / GAIN).read_text(encoding="utf-8")
+
+
+def test_the_gain_of_tuning_pairs_each_cell_with_its_own(tmp_path):
+    def report(name, results):
+        sweep = Sweep(tmp_path / name)
+        for (method, dataset), correct in results.items():
+            sweep.add(method, correct, dataset, "natural")
+        return build_report(sweep.store.read_experiment(None), sweep.store.read_record)
+
+    untuned = {("cc", "a"): [500, 520], ("cc", "b"): [700, 700], ("cc", "c"): [301, 303]}
+    tuned = {("rc", "a"): [990], ("cc", "c"): [302, 302], ("cc", "b"): [690, 690], ("cc", "a"): [600, 620]}
+    table = tuning_gain(report("untuned", untuned), report("tuned", tuned | {("cc", "d"): [10]}))
+    [row] = [line for line in table.splitlines() if "CC" in line]
+    cells = [cell.strip() for cell in row.strip("|").split("|")]
+    assert cells == ["CC", "50.40", "53.40", "+3.00", "-1.0, +10.0", "1/1", "1"]
 
 
 def test_the_shipped_baselines_are_the_records_of_the_reference_tables():
