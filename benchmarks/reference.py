@@ -120,7 +120,8 @@ def write_tables(name: str, runs: RunStore, figures: list[str]) -> None:
             write_text(folder / PAGE, leaderboard(runs, folder.name))
             figures = [*figures, "--figures leaderboard"]
         if tuned := tables()[name].get("tuned"):
-            write_text(folder / GAIN, tuning_gain(archived_report(folder), archived_report(FOLDER / tuned)))
+            untuned = build_report(runs.read_experiment(folder.name), runs.read_record)
+            write_text(folder / GAIN, tuning_gain(untuned, archived_report(FOLDER / tuned)))
         for arguments in figures:
             _pllbench("plot", arguments, *where, "--out", out)
         for path in (path for pattern in GENERATED for path in Path(out).glob(pattern)):

@@ -11,10 +11,9 @@ import pytest
 from benchmarks.leaderboard import PAGE, leaderboard
 from benchmarks.reference import ARCHIVE, FORMATS, archived_report, baselines, restore, save, save_batch, tables
 from benchmarks.tuning_gain import GAIN, tuning_gain
-from pllbench.reporting.report import build_report
 from pllbench.results.archive import SHIPPED, read_archive
 from pllbench.results.store import RunStore
-from tests.reporting.builder import Sweep
+from tests.reporting.builder import Sweep, report_of
 from tests.support import CLASSES, blobs, records
 
 FOLDER = Path(__file__).parents[1] / "reports" / "reference"
@@ -59,7 +58,7 @@ def test_the_gain_of_tuning_pairs_each_cell_with_its_own(tmp_path):
         sweep = Sweep(tmp_path / name)
         for (method, dataset), correct in results.items():
             sweep.add(method, correct, dataset, "natural")
-        return build_report(sweep.store.read_experiment(None), sweep.store.read_record)
+        return report_of(sweep)
 
     untuned = {("cc", "a"): [500, 520], ("cc", "b"): [700, 700], ("cc", "c"): [301, 303]}
     tuned = {("rc", "a"): [990], ("cc", "c"): [302, 302], ("cc", "b"): [690, 690], ("cc", "a"): [600, 620]}

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from pllbench.data.catalogue import CATALOGUE
 from pllbench.hashing import hash_values
+from pllbench.reporting.report import build_report
 from pllbench.results.plan import Cell, DatasetFacts, Plan, PlannedRun
 from pllbench.results.record import Identity, Record
 from pllbench.results.store import RunStore
@@ -78,6 +79,10 @@ class Sweep:
         identity["tuning"] = record.pop("tuning", None)
         identity = Identity(**identity, fold=run.fold, sampling=record.pop("sampling", {}), version=1, settings={})
         self.store.write_record(Record(key=run.key, dataset=dataset, identity=identity, **record))
+
+
+def report_of(sweep):
+    return build_report(sweep.store.read_experiment(None), sweep.store.read_record)
 
 
 def _title(name):

@@ -5,10 +5,9 @@ from scipy.stats import binomtest, rankdata
 from pllbench.reporting.figures.leaderboard import time_figure
 from pllbench.reporting.leaderboard import tables
 from pllbench.reporting.leaderboard.board import boards
-from pllbench.reporting.report import build_report
 from pllbench.reporting.statistics import LEVEL, rank_intervals, sign_test
 from pllbench.results.plan import TuningFacts
-from tests.reporting.builder import Run, declined
+from tests.reporting.builder import Run, declined, report_of
 
 CPU = {"environment": {"device": "cpu", "versions": {"pllbench": "0.2.0"}}}
 TUNED = TuningFacts(budget=20, criterion="covering-rate", strategy="halving", keys=["backbone"])
@@ -19,10 +18,6 @@ def add(sweep, method, accuracies, seconds=1.0, record=None, **fields):
     for number, correct in enumerate(accuracies):
         result = declined() if correct is None else Run(correct, CPU | {"cpu_seconds": seconds} | (record or {}))
         sweep.add(method, [result], dataset=f"set{number}", **{"candidates": "natural"} | fields)
-
-
-def report_of(sweep):
-    return build_report(sweep.store.read_experiment(None), sweep.store.read_record)
 
 
 def places(sweep):
