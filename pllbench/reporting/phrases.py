@@ -17,6 +17,13 @@ def listed(words: Iterable[str]) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
+def listed_among(some: Iterable[str], among: Iterable[str]) -> str:
+    """List some of the names, as `all but A and B` where that is much shorter."""
+    names = dict.fromkeys(some)
+    others = [name for name in dict.fromkeys(among) if name not in names]
+    return f"all but {listed(others)}" if others and len(names) > len(others) + LONG_LIST else listed(names)
+
+
 def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
 
@@ -60,9 +67,7 @@ def scope(some: Sequence[Score], among: Sequence[Score]) -> str:
     for axis in (lambda score: score.data.title, row_name, lambda score: setting_label(score.cell.candidates)):
         names = set(map(axis, some))
         if sum(axis(score) in names for score in among) == len(some):
-            others = [name for name in dict.fromkeys(map(axis, among)) if name not in names]
-            is_long = others and len(names) > len(others) + LONG_LIST
-            return f"all but {listed(others)}" if is_long else listed(map(axis, some))
+            return listed_among(map(axis, some), map(axis, among))
     return cell_names(some, among)
 
 

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from pllbench.reporting.comparison import obstacle
 from pllbench.reporting.frame import Block, Score
-from pllbench.reporting.phrases import block_names, counted, grouped, listed, row_name
+from pllbench.reporting.phrases import block_names, counted, grouped, listed, listed_among, row_name
 from pllbench.reporting.report import Report, comparators
 from pllbench.reporting.statistics import LEVEL, Friedman, friedman_test, ranks_of
 
@@ -39,11 +39,12 @@ def rank_methods(report: Report) -> Ranking:
     rivals = comparators(report.scores)
     by_method, by_block = report.by_method(rivals), grouped(rivals, lambda score: score.block)
     methods = [method for method, own in by_method.items() if not _why_unranked(own)]
+    titles = {method: report.titles[method] for method in methods}
     blocks, left_out = {}, {}
     for block, own in by_block.items():
         cells = {score.cell.method: score for score in own if score.status == "ok" and score.cell.method in methods}
-        if lacking := [report.titles[method] for method in methods if method not in cells]:
-            left_out[block] = f"no complete result of {listed(lacking)}"
+        if lacking := [title for method, title in titles.items() if method not in cells]:
+            left_out[block] = f"no complete result of {listed_among(lacking, titles.values())}"
         elif cause := next(filter(None, (obstacle(*pair) for pair in combinations(cells.values(), 2))), ""):
             left_out[block] = cause
         elif cells:

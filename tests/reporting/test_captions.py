@@ -3,8 +3,7 @@
 import pytest
 
 from pllbench.reporting.figures.series import mark_notes
-from pllbench.reporting.report import build_report
-from tests.reporting.builder import Run, Sweep
+from tests.reporting.builder import Run, Sweep, report_of
 from tests.reporting.studies import tuned
 
 
@@ -80,5 +79,5 @@ def test_figures_and_published_tables_leave_a_stale_cell_out(sweep, report_json)
     for method, data in (("cc", "old"), ("terial", "new")):
         sweep.add(method, [900, 910], "lost", "natural", data_hash=data)
     assert [row["method"] for row in report_json("--published")["published"]["accuracy"]] == ["terial"]
-    built = build_report(sweep.store.read_experiment(), sweep.store.read_record)
+    built = report_of(sweep)
     assert mark_notes(built, built.by_method(built.scores)["terial"]) == ["Stale, and left out: CC on Lost."]

@@ -5,8 +5,7 @@ from pathlib import Path
 import pytest
 
 from pllbench.reporting.figures.series import in_parts, line_style
-from pllbench.reporting.report import build_report
-from tests.reporting.builder import Run, Sweep
+from tests.reporting.builder import Run, Sweep, report_of
 
 EXTERNAL = {"family": "external", "settings": {}}
 
@@ -59,9 +58,15 @@ def test_many_comparators_are_the_rows_of_the_counts(sweep, report):
     assert rows[-1] == ["M13", "1/0/0", "1/0/0", "2/0/0"]
 
 
+def test_an_unfinished_block_is_named_by_the_few_methods_that_have_it(sweep, report):
+    add_field(sweep, ["r=3"])
+    sweep.add("m1", [500, 600], candidates="r=5")
+    assert "1 block left out (no complete result of all but M1): MNIST (r = 5)." in report("--extra", "ranks")
+
+
 def test_a_crowded_figure_comes_in_parts(sweep):
     add_field(sweep, ["r=3"])
-    built = build_report(sweep.store.read_experiment(), sweep.store.read_record)
+    built = report_of(sweep)
     scores = built.scores
     parts = [*in_parts(built, scores).values()]
     assert [part[0] for part in parts] == ["m0"] * 5
