@@ -17,7 +17,8 @@ class Compiled:
     def __init__(self, function: Callable[..., Any]) -> None:
         torch.compiler.reset()  # Earlier stacks' graphs would count against the limit on recompilation.
         self.function = function
-        self.compiled = torch.compile(function, dynamic=False)
+        # That pass drops a step's copy of a buffer that the step goes on to change, so gradients use the new values.
+        self.compiled = torch.compile(function, dynamic=False, options={"disabled_passes": "remove_noop_ops"})
         self.failure = ""
 
     def __call__(self, *arguments: Any) -> Any:

@@ -129,7 +129,7 @@ def test_a_resumed_run_meets_the_same_views():
 def test_a_cuda_graph_draws_the_views_of_the_cpu():
     stack = members(0, 1, augment="strong", mirror=True, epochs=6, optimizer="sgd", lr=1e-3)
     trainers = [
-        trainer_of(PRODEN(Settings()), PIXELS, stack, hardware)
+        trainer_of(PRODEN(Settings()), stack, hardware)
         for hardware in (Hardware(), Hardware("cuda:0", 1, frozenset(["cuda-graphs"])))
     ]
     on_cpu, on_gpu = ([trainer.losses() for _ in trainer.train()] for trainer in trainers)

@@ -36,6 +36,7 @@ class PaPi(PRODEN):
     name = "papi"
     title = "PaPi"
     citation = "Xia, Lv, Xu, Niu, Geng. Towards Effective Visual Representations for Partial-Label Learning. CVPR 2023."
+    version = 2
     settings_type = PaPiSettings
     settings: PaPiSettings
     search = {"temperature": [0.1, 0.3, 1.0], "alignment_weight": [0.5, 1.0], "weight_momentum_start": [0.8, 0.95]}

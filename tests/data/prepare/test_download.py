@@ -16,7 +16,7 @@ from pllbench.data.identify import read_published
 from tests.data.prepare.samples import checksum
 from tests.data.prepare.servers import busy, crawl, cut, silence, stall
 
-BODY = gzip.compress(bytes(range(256)) * 4, compresslevel=0)
+BODY = gzip.compress(bytes(range(256)) * 4, compresslevel=0, mtime=0)
 
 
 @pytest.fixture
