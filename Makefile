@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
+# These tests patch their own process and compare numbers exactly, so `run` must not find a GPU.
+CPU_TESTS = CUDA_VISIBLE_DEVICES= OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4
+
 .PHONY: demo test test-quick test-gpu test-slurm test-faults test-lowest wheel-check benchmark gpu-check reference docs
 
 demo: $(READY)
@@ -13,10 +16,10 @@ test: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4
+	$(CPU_TESTS)
 
 test-quick: $(READY)
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 -m "not slow" -r fE
+	$(CPU_TESTS) -m "not slow" -r fE
 
 test-gpu: $(READY)
 	$(BIN)/python -c "import sys, torch; sys.exit(0 if torch.cuda.is_available() else 'torch finds no CUDA GPU.')"

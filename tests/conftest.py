@@ -16,7 +16,7 @@ settings.load_profile("seeded")
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not torch.cuda.is_available():
-        pytest.skip("needs a CUDA GPU")
+        pytest.skip("needs a CUDA GPU: run `make test-gpu`")
 
 
 @pytest.fixture(scope="session")
