@@ -3,7 +3,8 @@ BIN := .venv/bin
 READY := .venv/.installed
 
 # These tests patch their own process and compare numbers exactly, so `run` must not find a GPU.
-CPU_TESTS = CUDA_VISIBLE_DEVICES= OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4
+ON_CPU := CUDA_VISIBLE_DEVICES= OMP_NUM_THREADS=1
+PYTEST := pytest --numprocesses auto --maxprocesses 4
 
 .PHONY: demo test test-quick test-gpu test-slurm test-faults test-lowest wheel-check benchmark gpu-check reference docs
 
@@ -16,10 +17,10 @@ test: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(CPU_TESTS)
+	$(ON_CPU) $(BIN)/$(PYTEST)
 
 test-quick: $(READY)
-	$(CPU_TESTS) -m "not slow" -r fE
+	$(ON_CPU) $(BIN)/$(PYTEST) -m "not slow" -r fE
 
 test-gpu: $(READY)
 	$(BIN)/python -c "import sys, torch; sys.exit(0 if torch.cuda.is_available() else 'torch finds no CUDA GPU.')"
@@ -38,7 +39,7 @@ test-lowest: $(READY)
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/lowest
 	$(BIN)/uv pip install --quiet --python .venv/lowest --resolution lowest-direct --editable ".[slurm]"
 	$(BIN)/uv pip install --quiet --python .venv/lowest hypothesis pytest pytest-xdist
-	OMP_NUM_THREADS=1 .venv/lowest/bin/pytest --numprocesses auto --maxprocesses 4 -m "not slow" -r fE
+	$(ON_CPU) .venv/lowest/bin/$(PYTEST) -m "not slow" -r fE
 
 wheel-check: $(READY)
 	bash .ci/check-wheel
