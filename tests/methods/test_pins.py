@@ -9,10 +9,12 @@ from tests.support import METHODS
 
 PINS = json.loads(FILE.read_text())
 ADD = "Add the pin of a new method or version with `python -m tests.methods.pins`."
+# Its perceptron trains for ten epochs at a high rate, which grows the rounding of one processor or library to 2.5%.
+TOLERANCES = {"auto": 0.04}
 
 
-def pinned(values):
-    return pytest.approx(values, rel=2e-4, abs=1e-6)
+def pinned(values, name=""):
+    return pytest.approx(values, rel=TOLERANCES.get(name, 2e-4), abs=1e-6)
 
 
 def test_run_keys_never_change(tmp_path):
@@ -23,7 +25,7 @@ def test_run_keys_never_change(tmp_path):
 
 @pytest.mark.parametrize("name", METHODS)
 def test_numbers_change_only_with_the_version(name):
-    assert numbers(name) == pinned(PINS[entry_name(name)]["numbers"]), (
+    assert numbers(name) == pinned(PINS[entry_name(name)]["numbers"], name), (
         f"{name} gives other numbers. If that is meant, raise its `version`, so that old runs are done again. {ADD}"
     )
 
