@@ -17,6 +17,7 @@ from pllbench.data.store import DataStore
 from pllbench.methods.base import Settings
 from pllbench.methods.deep.contract import DeepMethod
 from pllbench.methods.deep.proden import PRODEN
+from pllbench.training.arithmetic import fast_products
 from pllbench.training.data import TrainingData
 from pllbench.training.hardware import Hardware, resolve_devices
 from pllbench.training.settings import TrainingSettings
@@ -103,6 +104,7 @@ def _step_flops(train_set: TrainingData, training: TrainingSettings) -> float:
     return counter.get_total_flops()
 
 
+@fast_products()
 def _product_rate(device: str) -> float:
     """Measure the operations per second in a large float32 product."""
     matrix, seconds = torch.randn(*[1024 if device == "cpu" else 8192] * 2, device=device), []

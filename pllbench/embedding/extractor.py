@@ -11,6 +11,7 @@ from pllbench.hashing import hash_arrays, hash_values
 from pllbench.networks import pretrained
 from pllbench.networks.backbone import Shape
 from pllbench.networks.file_backbone import FileBackbone, names_backbone_file
+from pllbench.training.arithmetic import fast_products
 from pllbench.training.randomness import seeded_everywhere
 from pllbench.user_code.boundary import user_code
 
@@ -75,6 +76,7 @@ class Extractor:
         return self.features(np.random.default_rng(0).integers(256, size=(2, *self.shape), dtype=np.uint8), "cpu")
 
     @torch.no_grad()
+    @fast_products()
     def features(self, pixels: np.ndarray, device: str) -> np.ndarray:
         network = self.network.to(device)
         with user_code(f"{self.model} failed"), seeded_everywhere(0, torch.device(device)):

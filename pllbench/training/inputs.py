@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from pllbench.methods.deep.contract import DeepMethod
+from pllbench.training.arithmetic import fast_products
 from pllbench.training.augmentation import Augmentation
 from pllbench.training.data import TrainingData
 from pllbench.training.randomness import Noise, user_randomness
@@ -124,6 +125,7 @@ def in_chunks(features: np.ndarray, rows: np.ndarray, scaling: Scaling, device: 
 
 
 @torch.no_grad()
+@fast_products()
 def evaluate(
     network: nn.Module, user_seed: int | None, chunks: Iterable[Tensor], part: Callable[[Tensor], Tensor] | None = None
 ) -> Tensor:

@@ -15,6 +15,7 @@ from pllbench.hashing import derive_seed
 from pllbench.methods.base import ContractError
 from pllbench.methods.deep.contract import Batch, DeepMethod, Model, Problem, State
 from pllbench.networks.registry import is_built_in
+from pllbench.training.arithmetic import denormals_flushed, fast_products
 from pllbench.training.data import TrainingData
 from pllbench.training.graphs import Compiled, Graph, checked_step, is_graphable
 from pllbench.training.hardware import Hardware, tell_once
@@ -101,7 +102,7 @@ class Trainer:
                     sums.zero_()
                 if self.renews_graphs:
                     self.graphs.clear()
-            with _denormals_flushed(), self._timed():
+            with denormals_flushed(), fast_products(), self._timed():
                 for positions in self._batches(epoch):
                     if self.steps_done % self.steps_per_epoch:
                         pause()
@@ -315,19 +316,6 @@ def _acts_between_epochs(method: DeepMethod) -> bool:
     """Tell whether a user's own code runs between epochs, where it may change what the step reads."""
     hooks = method.before_epoch, method.phase
     return not all((getattr(hook, "__module__", None) or "").startswith("pllbench.") for hook in hooks)
-
-
-@contextmanager
-def _denormals_flushed() -> Iterator[None]:
-    """Treat denormal numbers as zero.
-
-    Weight decay drives unused weights into denormal numbers, on which a CPU is many times slower.
-    """
-    torch.set_flush_denormal(True)
-    try:
-        yield
-    finally:
-        torch.set_flush_denormal(False)
 
 
 def _without_model_axis(batch: Batch) -> Batch:
