@@ -53,7 +53,7 @@ class Method:
     settings_type: ClassVar[type[Settings]] = Settings
     # What `--tune` may try. Only real-valued settings can differ within a stack, so keep other lists short.
     search: ClassVar[dict[str, Range]] = {}
-    # How much longer it takes than the sizes of its problem suggest. It guides shards and estimates of time.
+    # How much longer a fit, or a small network's step, takes than its sizes suggest. It guides shards and estimates.
     relative_cost: ClassVar[float] = 1.0
 
     @classmethod

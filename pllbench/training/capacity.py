@@ -21,7 +21,7 @@ CPU_MODELS = 50
 
 Item = TypeVar("Item")
 
-CORE_FLOPS = 60e9
+CORE_FLOPS = 100e9  # Between a core with AVX2, at about 60e9, and a recent one with AVX-512, at about 200e9.
 CORE_BYTES = 3e9
 STEP_OVERHEAD_SECONDS = 1e-3
 
@@ -142,9 +142,12 @@ def _pass_images(network: nn.Module, batch: int, problem: Problem, is_own: bool)
 
 
 def core_step_seconds(footprint: Footprint, models: int, relative_cost: float = 1.0) -> float:
-    """Return each model's share of a step of that many models on one CPU core."""
+    """Return each model's share of a step of that many models on one CPU core.
+
+    `relative_cost` scales the fixed part alone, since the footprint already counts a method's further networks.
+    """
     own = footprint.step_flops / CORE_FLOPS + footprint.step_bytes / CORE_BYTES
-    return relative_cost * (STEP_OVERHEAD_SECONDS / models + own)
+    return relative_cost * STEP_OVERHEAD_SECONDS / models + own
 
 
 def gpu_step_seconds(footprint: Footprint, models: int, uses_graphs: bool, relative_cost: float = 1.0) -> float:

@@ -19,7 +19,7 @@ from pllbench.methods.deep.contract import Problem
 from pllbench.planning.planner import make_plan
 from pllbench.planning.request import Request
 from pllbench.results.store import RunStore
-from pllbench.training.capacity import MEASURED_GPU, gpu_step_seconds, measure_footprint
+from pllbench.training.capacity import MEASURED_GPU, core_step_seconds, gpu_step_seconds, measure_footprint
 from pllbench.training.hardware import Hardware
 from tests.support import method_named, records
 
@@ -143,3 +143,12 @@ def test_the_price_of_a_step_is_near_each_measured_one():
         seconds = gpu_step_seconds(footprint, step["models"], not step["accelerate"], method.relative_cost)
         assert 1000 * seconds == pytest.approx(step["ms"], rel=0.25)
     assert len(priced) >= 6
+
+
+def test_the_price_on_a_core_counts_a_method_s_further_networks_once():
+    def price(method):
+        footprint = measure_footprint(method, Problem((1, 28, 28), 10, "mlp-bn"), 256, 60_000)
+        return core_step_seconds(footprint, 1, method.relative_cost)
+
+    # On KMNIST a run of VALEN took 15 minutes, and one of PRODEN 4.4.
+    assert price(method_named("valen")) / price(method_named("proden")) == pytest.approx(15 / 4.4, rel=0.25)
