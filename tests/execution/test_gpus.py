@@ -150,5 +150,5 @@ def test_the_price_on_a_core_counts_a_method_s_further_networks_once():
         footprint = measure_footprint(method, Problem((1, 28, 28), 10, "mlp-bn"), 256, 60_000)
         return core_step_seconds(footprint, 1, method.relative_cost)
 
-    # On KMNIST a run of VALEN took 15 minutes, and one of PRODEN 4.4.
-    assert price(method_named("valen")) / price(method_named("proden")) == pytest.approx(15 / 4.4, rel=0.25)
+    # On KMNIST a run of VALEN took 1,158 seconds, and one of PRODEN 325.
+    assert price(method_named("valen")) / price(method_named("proden")) == pytest.approx(1158 / 325, rel=0.25)
